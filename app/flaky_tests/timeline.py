@@ -129,17 +129,15 @@ def _load_entries(
     )
     order = (BaseCommit.arrived_at, BaseCommit.first_run, BaseCommit.sha, Execution.completed_at, Execution.attempt)
     rows = session.execute(query.order_by(*(column.desc() for column in order)).limit(MAX_EXECUTIONS)).all()[::-1]
-    namesakes = Counter((row.run_id, row.job_id, row.attempt) for row in rows)
-    ambiguous = {job_id for (_, job_id, _), count in namesakes.items() if count > 1}
+    # Rows are unpacked, because reading thousands of them by name takes longer than the query.
+    namesakes = Counter((job_id, run_id, attempt) for _, job_id, run_id, attempt, *_ in rows)
+    ambiguous = {job_id for (job_id, _, _), count in namesakes.items() if count > 1}
     entries = []
-    for row in rows:
+    for id_, job_id, _, _, state, url, source, left_out, roster_id, sha, ended_at, event, message in rows:
         # Jobs that share a name may differ in anything, so none is a repeat of another.
-        job = row.id if row.job_id in ambiguous else (row.job_id, row.event)
-        trial = Trial(row.head_sha, job=job, is_revert=bool(_REVERT.search(row.message)), url=row.url)
-        passed = row.state == State.PASSED
-        entries.append(
-            _Entry(row.id, row.job_id, passed, row.completed_at, row.source, bool(row.left_out), row.roster_id, trial)
-        )
+        job = id_ if job_id in ambiguous else (job_id, event)
+        trial = Trial(sha, job=job, is_revert=bool(_REVERT.search(message)), url=url)
+        entries.append(_Entry(id_, job_id, state == State.PASSED, ended_at, source, bool(left_out), roster_id, trial))
     _carry_rosters(entries)
     return entries
 

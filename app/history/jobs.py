@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, selectinload
 
 from app.builds.families import job_family
 from app.builds.tables import Execution, Job, Run
@@ -19,9 +19,16 @@ def families_for(project: Project, job: Job) -> set[str]:
 
 
 def base_executions(project: Project, timeline: Timeline) -> sa.Select[Execution]:
-    query = sa.select(Execution).join(Execution.run).join(Execution.job)
-    return query.where(
-        Execution.repository_id == project.id, Execution.head_sha.in_(timeline.shas), Run.base_branch == timeline.branch
+    # Thousands of executions share a few jobs and runs, which a join would repeat in every row.
+    query = sa.select(Execution).options(selectinload(Execution.job), selectinload(Execution.run))
+    return (
+        query.join(Execution.run)
+        .join(Execution.job)
+        .where(
+            Execution.repository_id == project.id,
+            Execution.head_sha.in_(timeline.shas),
+            Run.base_branch == timeline.branch,
+        )
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, load_only
 
 from app.builds.tables import BaseCommit, Execution, Job
 from app.diagnoses.tables import StoredFinding
@@ -20,6 +20,11 @@ from classifiers.models import Finding, Kind
 
 # Shorter titles, like "Fix tests", are shared by unrelated changes.
 _DISTINCT_TITLE = 25
+# Thousands of executions are loaded, and their other columns are slow to decode.
+_ONLY_WHAT_IS_READ = load_only(
+    *(Execution.job_id, Execution.run_id, Execution.head_sha, Execution.attempt),
+    *(Execution.state, Execution.url, Execution.created_at),
+)
 
 
 @dataclass(frozen=True)
@@ -94,7 +99,7 @@ class BaseResults:
             for execution_id, signature in self._session.execute(matching):
                 signatures_of[execution_id].add(str(signature))
             relevant = Job.family.in_(self._families) | Execution.id.in_(list(signatures_of))
-            query = base_executions(self._project, timeline).where(relevant)
+            query = base_executions(self._project, timeline).where(relevant).options(_ONLY_WHAT_IS_READ)
             if self._as_of:
                 query = query.where(Execution.completed_at <= self._as_of)
             loaded = self._executions[key] = _Loaded(defaultdict(list), defaultdict(list))

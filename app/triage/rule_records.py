@@ -43,6 +43,9 @@ def rule_record(
     signatures = {str(signature) for _, _, signature, _ in rows}
     hits: dict[str, list[Hit]] = {}
     loaded_since = None
+    # The record reaches back at least to here, and further if there were outages.
+    latest_commits = set(list(dict.fromkeys(row.head_sha for row in rows))[:RECORD_COMMITS])
+    reach = min((failed_at for sha, failed_at, _, _ in rows if failed_at and sha in latest_commits), default=at)
     # Forty shards of one commit are one trial.
     trials: dict[str, bool] = {}
     for sha, failed_at, signature, has_passed in rows:
@@ -50,7 +53,8 @@ def rule_record(
             continue
         if loaded_since is None or failed_at - OUTAGE_WINDOW < loaded_since:
             # Twice as far back as is needed so far, so that a few look-ups do.
-            loaded_since = failed_at - abs(at - failed_at) - OUTAGE_WINDOW
+            reach = min(reach, failed_at)
+            loaded_since = reach - abs(at - reach) - OUTAGE_WINDOW
             hits = load_hits(project, session, signatures, loaded_since, as_of)
         if not burst(hits.get(str(signature), []), failed_at):
             trials[sha] = trials.get(sha, True) and has_passed

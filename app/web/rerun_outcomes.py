@@ -13,8 +13,7 @@ MAY_BE_RERUN = sa.exists().where(Run.id == Execution.run_id, Run.attempt > Execu
 # The state of the job's next execution that ran to its end, if there is one.
 NEXT_RESULT = (
     sa.select(_later.state)
-    # `+ 0` keeps the planner on the run's few executions, and off the job's thousands.
-    .where(_later.run_id == Execution.run_id, _later.job_id + 0 == Execution.job_id, _later.attempt > Execution.attempt)
+    .where(_later.run_id == Execution.run_id, _later.job_id == Execution.job_id, _later.attempt > Execution.attempt)
     .where(_later.state.in_((State.PASSED, State.FAILED)))
     # Of jobs that share a name, one that failed again speaks.
     .order_by(_later.attempt, _later.state)

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.builds.snapshot import Attempts, group_attempts
-from app.builds.tables import Execution
+from app.builds.tables import Execution, Job
 from app.providers.interface import State
 from app.repositories.project import Project
 from app.triage.tables import VerdictChange
@@ -19,22 +19,35 @@ _ORDER = ("legit", "unknown", "upstream", "infra", "flaky", "running", "cancelle
 
 def tallies_of(project: Project, session: Session, heads: list[Head]) -> dict[Head, dict[str, int]]:
     shas = [sha for _, sha in heads]
+    weights = _representatives(project, session, shas)
     executions: dict[str, list[Execution]] = defaultdict(list)
-    query = sa.select(Execution).where(Execution.repository_id == project.id, Execution.head_sha.in_(shas))
-    for execution in session.scalars(query):
+    for execution in session.scalars(sa.select(Execution).where(Execution.id.in_(weights))):
         executions[execution.head_sha].append(execution)
     changes = sa.select(VerdictChange.pull_number, VerdictChange.execution_id, VerdictChange.verdict)
     changes = changes.where(VerdictChange.repository_id == project.id, VerdictChange.sha.in_(shas))
     verdicts = {(number, job): verdict for number, job, verdict in session.execute(changes.order_by(VerdictChange.id))}
 
     def tally(number: int, sha: str) -> dict[str, int]:
-        jobs = [job for job in group_attempts(executions[sha]) if not job.superseded]
-        counts = Counter(
-            _standing(job, verdicts.get((number, job.failed[0].id)) if job.failed else None) for job in jobs
-        )
+        counts = Counter[str]()
+        for job in group_attempts(executions[sha]):
+            verdict = verdicts.get((number, job.failed[0].id)) if job.failed else None
+            counts[_standing(job, verdict)] += 0 if job.superseded else weights[job.latest.id]
         return {kind: counts[kind] for kind in _ORDER if counts[kind]}
 
     return {head: tally(*head) for head in heads}
+
+
+def _representatives(project: Project, session: Session, shas: list[str]) -> Counter[int]:
+    """The executions to load, and how many each stands for. Most jobs run once and do not fail; those are alike."""
+    columns = (Execution.id, Execution.head_sha, Job.name, Execution.run_id, Execution.attempt, Execution.state)
+    query = sa.select(*columns).join(Job).where(Execution.repository_id == project.id, Execution.head_sha.in_(shas))
+    rows = session.execute(query).all()
+    namesakes = Counter((sha, name) for _, sha, name, *_ in rows)
+    first: dict[tuple[int, int, State], int] = {}
+    return Counter(
+        id_ if state == State.FAILED or namesakes[sha, name] > 1 else first.setdefault((run_id, attempt, state), id_)
+        for id_, sha, name, run_id, attempt, state in rows
+    )
 
 
 def _standing(job: Attempts, verdict: Verdict | None) -> str:
