@@ -12,6 +12,7 @@ from app.repositories.project import Project
 from app.repositories.service import find_project
 from app.services import Services
 
+NO_SUCH_REPOSITORY = "No such repository, or it is private and needs a sign-in or CITRIAGE_API_TOKEN."
 _bearer = HTTPBearer(auto_error=False, description="The value of CITRIAGE_API_TOKEN")
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
@@ -60,7 +61,7 @@ def readable_project(
         raise HTTPException(503, "GitHub could not be asked who owns the App.") from None
     # The same answer for both, so that it does not reveal which private repositories exist.
     if project is None or not rights.can_read(project, visitor):
-        raise HTTPException(404, "No such repository, or it is private and needs a sign-in or CITRIAGE_API_TOKEN.")
+        raise HTTPException(404, NO_SUCH_REPOSITORY)
     return project
 
 

@@ -19,7 +19,7 @@ from app.api.access import (
 from app.api.rights import Role
 from app.api.test_schemas import DetailsOut, HistoryOut, ListedOut, QuarantineIn, QuarantineOut
 from app.flaky_tests.classification import Health
-from app.flaky_tests.overview import histories, list_tests, visible_tests, ways
+from app.flaky_tests.overview import environments_of, histories, list_tests, visible_tests, ways
 from app.flaky_tests.quarantine import find_test, quarantine, quarantined, release
 from app.flaky_tests.tables import KnownTest, Quarantine
 from app.flaky_tests.uploads import TOKEN_PREFIX
@@ -65,7 +65,8 @@ def get_tests(
 def get_test(project: ReadableProject, is_writer: IsWriter, test: str) -> DetailsOut:
     with project.read() as session:
         (item,) = list_tests(project, session, known_test(project, session, test, is_writer))
-        history = [HistoryOut.of(history) for history in histories(project, session, item)]
+        environments = environments_of(project, session, item)
+        history = [HistoryOut.of(history) for history in histories(project, session, item, environments)]
         return DetailsOut(
             **vars(ListedOut.of(item)), history=history, signatures=ways(project, session, item, is_writer)
         )

@@ -25,9 +25,6 @@ from app.triage.tables import Mark
 from app.triage.testable import proposals_of
 from app.work.tasks import Work
 from classifiers.masking import mask_text
-from classifiers.models import Verdict
-
-_WORTH_A_RERUN = (Verdict.FLAKY, Verdict.INFRA)
 
 
 @dataclass(frozen=True)
@@ -193,7 +190,7 @@ def _select(assessment: Assessment, argument: str) -> tuple[list[FailedJob], lis
     red = [job for job in assessment.jobs if job.is_red]
     cancelled = [job.latest for job in assessment.snapshot.current(State.CANCELLED) if not job.failed]
     if argument.lower() in ("", "flaky"):
-        jobs, cancelled = [job for job in red if job.ruling.verdict in _WORTH_A_RERUN], []
+        jobs, cancelled = [job for job in red if job.is_worth_a_rerun], []
         refusal = Refusal("No failed job is flaky or infra. A writer can rerun the others with `/ci rerun failed`.")
     elif argument.lower() == "failed":
         jobs, refusal = red, Refusal("No job has failed on this commit.")
@@ -210,7 +207,7 @@ def _rerun_job(call: Call, job: FailedJob) -> str | None:
     """Return why not, if it is not rerun."""
     execution = job.attempts.latest
     if not call.is_writer and not job.is_being_rerun:
-        if job.ruling.verdict not in _WORTH_A_RERUN:
+        if not job.is_worth_a_rerun:
             return f"it is {job.ruling.verdict}, so rerunning it needs write access"
         if spent := spent_budget(call.project, call.session, execution):
             return spent

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from datetime import timedelta
+from itertools import count
 from random import Random
 
 from app.demo.github.people import Repo
 from app.demo.github.workflows import Workflow
 from app.demo.samples import BUILDS, build_log, sample_log
+from app.demo.test_samples import play_unit_tests
 
 DAYS = 28
 _MINUTES = {"lint": 1, "docs": 4, "test": 9, BUILDS[0]: 14, BUILDS[1]: 15, BUILDS[2]: 16, "gpu-test": 22}
@@ -30,19 +32,26 @@ _WEIGHTS = (5, 4, 2, 2, 3)
 def play_month(repo: Repo, settle: Callable[[], None]) -> None:
     """The hub's clock must be one that `sleep` moves, and must stand `DAYS` days back."""
     chance, clock = Random(7), repo.hub.clock
-    began = clock.now()
+    began, commits = clock.now(), count()
     for day in range(DAYS):
         clock.sleep((began + timedelta(days=day) - clock.now()).total_seconds())
         if day % 3 == 0 or day > DAYS - 3:
             repo.push(message=_title(chance))
+            play_unit_tests(repo, next(commits))
+            settle()
             faults = {12: ["conda"], 18: ["linker"], 21: ["linker"], 27: ["no_device"]}.get(day, [])
             _play_run(repo.start_run(*_MINUTES), faults, chance, settle)
         if day > DAYS - 4 or chance.random() < 0.6:
             pull = repo.open_pull(chance.choice(_AUTHORS), title=_title(chance))
             faults = list(dict.fromkeys(chance.choices(list(_FAULTS), _WEIGHTS, k=chance.choice((1, 2, 3, 4)))))
             _play_run(pull.start_run(*_MINUTES), faults, chance, settle)
+            if "licence" in faults:
+                pull.comment("maintainer", "/ci mark test infra Sample: the licence server was full")
+                settle()
             if day < DAYS - 3:
                 pull.close()
+            elif "ruff" in faults:
+                _play_run(pull.push().start_run(*_MINUTES), [f for f in faults if f != "ruff"], chance, settle)
     settle()
 
 

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from app.demo.github.people import PullRequest, Repo
 from app.demo.history import play_month
 from app.demo.samples import play_samples
-from app.demo.test_samples import play_test_samples
+from app.demo.test_samples import play_flaky_pull
 
 # It returns the pull requests whose comments are to be printed, if any.
 Sample = Callable[[Repo, Callable[[], None]], Sequence[PullRequest] | None]
 
 # Played first, quickly and in shadow mode, and only when the dashboard will be looked at.
-PAST: tuple[Sample, ...] = (play_test_samples, play_month)
+PAST: tuple[Sample, ...] = (play_month, play_flaky_pull)
 # Played against the running service.
 PRESENT: tuple[Sample, ...] = (play_samples,)

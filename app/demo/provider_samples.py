@@ -23,6 +23,14 @@ class OtherSystems:
     def settings(self) -> dict[str, str]:
         return self.jenkins.settings | self.circleci.settings
 
+    def finish_reruns(self) -> None:
+        """Neither sample failure is one that a rerun cures."""
+        for job in [job for job in self.jenkins.jobs.values() if job.queued]:
+            job.start().fail(MISSING_REF)
+        for workflow in [workflow for pipeline in self.circleci.pipelines for workflow in pipeline.workflows]:
+            for name in [job.name for job in workflow.jobs if job.status == "running"]:
+                workflow.fail(name, None, NO_SUCH_MEMBER, step="Compile")
+
 
 @contextmanager
 def other_systems(hub: Hub) -> Iterator[OtherSystems]:

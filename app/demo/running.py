@@ -37,7 +37,7 @@ from app.settings import Settings
 SETTLE_SECONDS = 60
 # Timers further off than this are not waited for.
 SOON_SECONDS = 2.5
-_PASSING_FAULTS = (b"CondaHTTPError", b"no CUDA-capable device")
+_PASSING_FAULTS = (b"CondaHTTPError", b"no CUDA-capable device", b"TimeoutError")
 
 
 def run_demo(port: int, stay: bool) -> None:
@@ -77,6 +77,7 @@ def run_demo(port: int, stay: bool) -> None:
                 while not stop.wait(1):
                     deliver()
                     _finish_reruns(repo)
+                    systems.finish_reruns()
 
 
 def _play_other_systems(systems: OtherSystems, repo: Repo, settle: Callable[[], None]) -> list[PullRequest]:
@@ -84,7 +85,7 @@ def _play_other_systems(systems: OtherSystems, repo: Repo, settle: Callable[[], 
 
 
 def _finish_reruns(repo: Repo) -> None:
-    """Stands in for CI when someone presses a button. A fault of the network or a machine passes; others repeat."""
+    """Stands in for CI when someone presses a button. Faults of the network, a machine or timing pass."""
     with repo.hub.lock:
         for run in repo.state.runs.values():
             for job in [job for job in run.latest_jobs if run.attempt > 1 and job.status == "queued"]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from importlib.resources import files
 
 from app.demo.github.people import PullRequest, Repo
+from app.demo.test_samples import LINUX, WINDOWS
 
 REPOSITORY = "example/solver"
 BUILDS = tuple(f"build (cuda12.4, {compiler})" for compiler in ("gcc11", "gcc12", "clang17"))
@@ -31,6 +32,7 @@ def build_log(name: str) -> str:
 def play_samples(repo: Repo, settle: Callable[[], None]) -> list[PullRequest]:
     repo.push(message="Sample: update the changelog")
     repo.start_run(*BUILDS, "test", "docs", "lint", "gpu-test").succeed()
+    repo.start_run(LINUX, WINDOWS, workflow="Unit").succeed()
 
     change = {"src/spmm.cu": "@@ -57 +57 @@\n+    cusparseScsrmm2(handle, op_a, op_b, m, n, k, nnz, &alpha,"}
     broken = repo.open_pull("contributor", change, title="Sample: multiply by a dense matrix", fork=True)
@@ -48,6 +50,7 @@ def play_samples(repo: Repo, settle: Callable[[], None]) -> list[PullRequest]:
     rerun.succeed()
 
     repo.push(message="Sample: reorder by degree")
+    repo.start_run(LINUX, WINDOWS, workflow="Unit").succeed()
     run = repo.start_run(*BUILDS, "test", "docs", "lint", "gpu-test")
     run.fail("test", sample_log("pytest"), step="Run the tests").succeed()
     innocent = repo.open_pull("newcomer", {"README.md": "+Typo"}, title="Sample: fix a typo", fork=True)

@@ -18,23 +18,28 @@ MESSAGES = {
     CONVERGES: "AssertionError: the residual is above the tolerance",
     TRANSPOSE: "assert [0, 2, 1] == [0, 1, 2]",
 }
-_COMMITS = 10
-# The commits on which each test fails.
-_FAILURES = {WINDOWS: {OVERLAP: [1, 3, 4, 7]}, LINUX: {CONVERGES: [5], TRANSPOSE: [8, 9]}}
+# The commits of the base branch, counted from 0, on which each test fails.
+_FAILURES = {WINDOWS: {OVERLAP: [1, 3, 4, 7, 10]}, LINUX: {CONVERGES: [5], TRANSPOSE: [8, 9]}}
+_SECONDS = 300
 
 
-def play_test_samples(repo: Repo, settle: Callable[[], None]) -> None:
-    """Commits on main with a test that is flaky only on Windows, and a PR that it fails. Play it before other PRs."""
-    for commit in range(_COMMITS):
-        repo.push(message=f"Sample: step {commit + 1}")
-        run = repo.start_run(*_FAILURES, workflow="Unit")
-        for job, tests in _FAILURES.items():
-            finish(run, job, {test: MESSAGES[test] for test, commits in tests.items() if commit in commits})
-        if commit in _FAILURES[LINUX][CONVERGES]:
-            finish(run.rerun(LINUX), LINUX, {})
-    settle()
+def play_unit_tests(repo: Repo, commit: int) -> None:
+    """On the newest commit of main. One test is flaky only on Windows, one passes on rerun, and one breaks."""
+    run = repo.start_run(*_FAILURES, workflow="Unit")
+    for job in _FAILURES:
+        run.start(job)
+    repo.hub.clock.sleep(_SECONDS)
+    for job, tests in _FAILURES.items():
+        finish(run, job, {test: MESSAGES[test] for test, commits in tests.items() if commit in commits})
+    if commit in _FAILURES[LINUX][CONVERGES]:
+        finish(run.rerun(LINUX), LINUX, {})
+
+
+def play_flaky_pull(repo: Repo, settle: Callable[[], None]) -> None:
     pull = repo.open_pull("contributor", {"docs/streams.md": "+A note"}, title="Sample: explain streams")
     finish(pull.start_run(WINDOWS, workflow="Unit"), WINDOWS, {OVERLAP: MESSAGES[OVERLAP]})
+    settle()
+    pull.comment("maintainer", f"/ci quarantine {OVERLAP} Sample: the driver's timer is too coarse")
     settle()
 
 

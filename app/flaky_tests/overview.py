@@ -12,7 +12,7 @@ from app.flaky_tests.classification import Health, Story, Trial, classify
 from app.flaky_tests.quarantine import quarantined
 from app.flaky_tests.rates import interval
 from app.flaky_tests.rosters import load_rosters
-from app.flaky_tests.tables import FlakeIssue, KnownTest, Quarantine, Reading, Record, StoredFailure
+from app.flaky_tests.tables import FlakeIssue, KnownTest, Quarantine, Reading, Record, Roster, StoredFailure
 from app.flaky_tests.tasks import Environment
 from app.flaky_tests.timeline import WINDOW, Timeline
 from app.flaky_tests.visibility import visibility
@@ -22,7 +22,7 @@ from classifiers.reports.identity import identify, without_parameters
 
 _MAX_ENVIRONMENTS = 30
 _MAX_WAYS = 20
-_RECENT_READINGS = 2000
+_RECENT_READINGS = 10_000
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,10 @@ class Listed:
     @property
     def health(self) -> Health:
         return self.records[0].health if self.records else Health.HEALTHY
+
+    @property
+    def by_environment(self) -> dict[Environment, Record]:
+        return {Environment(record.workflow, record.family): record for record in self.records}
 
     @property
     def affected(self) -> list[Record]:
@@ -131,15 +135,18 @@ def visible_tests(project: Project, session: Session, is_writer: bool) -> list[L
     return [item for item in list_tests(project, session) if is_visible(item.test)]
 
 
-def histories(project: Project, session: Session, item: Listed) -> list[History]:
-    """In each environment that runs the test, worst first."""
-    known = {Environment(record.workflow, record.family): record.health for record in item.records}
-    found = []
-    for environment in list(dict.fromkeys([*known, *_environments(project, session, item.test)]))[:_MAX_ENVIRONMENTS]:
-        trials = Timeline(project, session, environment).trials(item.test.number)
-        if trials or environment in known:
+def environments_of(project: Project, session: Session, item: Listed) -> list[Environment]:
+    """Those that run the test, worst first."""
+    return list(dict.fromkeys([*item.by_environment, *_recent_environments(project, session, item.test)]))
+
+
+def histories(project: Project, session: Session, item: Listed, environments: list[Environment]) -> list[History]:
+    records, found = item.by_environment, []
+    for environment in environments[:_MAX_ENVIRONMENTS]:
+        trials, record = Timeline(project, session, environment).trials(item.test.number), records.get(environment)
+        if trials or record:
             story = classify(trials)
-            found.append(History(environment, known.get(environment, story.health), story, trials))
+            found.append(History(environment, record.health if record else story.health, story, trials))
     return found
 
 
@@ -177,16 +184,13 @@ def count_tests(project: Project, session: Session) -> int:
     return session.scalar(sa.select(sa.func.count()).where(KnownTest.repository_id == project.id)) or 0
 
 
-def _environments(project: Project, session: Session, test: KnownTest) -> list[Environment]:
-    query = (
-        sa.select(Job.workflow, Job.family, Reading.roster_id).select_from(Reading).join(Execution).join(Job).join(Run)
-    )
-    query = query.where(
-        Execution.repository_id == project.id,
-        Execution.completed_at >= project.now() - WINDOW,
-        Run.base_branch == project.repository.default_branch,
-        Reading.roster_id.is_not(None),
-    )
-    rows = set(session.execute(query.order_by(Execution.id.desc()).limit(_RECENT_READINGS)))
+def _recent_environments(project: Project, session: Session, test: KnownTest) -> list[Environment]:
+    own_rosters = sa.select(Roster.id).filter_by(repository_id=project.id)
+    readings = sa.select(Reading.execution_id, Reading.roster_id).where(Reading.roster_id.in_(own_rosters))
+    newest = readings.order_by(Reading.execution_id.desc()).limit(_RECENT_READINGS).subquery()
+    query = sa.select(Job.workflow, Job.family, newest.c.roster_id).distinct().select_from(newest)
+    query = query.join(Execution, Execution.id == newest.c.execution_id).join(Job).join(Run)
+    is_recent = Execution.completed_at >= project.now() - WINDOW
+    rows = session.execute(query.where(is_recent, Run.base_branch == project.repository.default_branch)).all()
     rosters = load_rosters(session, (row.roster_id for row in rows))
     return sorted({Environment(row.workflow, row.family) for row in rows if test.number in rosters[row.roster_id]})

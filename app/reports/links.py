@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from app.reports.summary import Summary
 from app.repositories.project import Project
 from app.triage.assessment import FailedJob
-from classifiers.models import Verdict
-
-_WORTH_A_RERUN = (Verdict.FLAKY, Verdict.INFRA)
 
 
 @dataclass(frozen=True)
@@ -28,8 +25,7 @@ class Links:
 
     @property
     def rerun_flaky(self) -> str | None:
-        entries = [entry for verdict in _WORTH_A_RERUN for entry in self.summary.sections.get(verdict, [])]
-        is_useful = any(job.can_be_rerun for entry in entries for job in entry.jobs)
+        is_useful = any(job.can_be_rerun and job.is_worth_a_rerun for job in self.summary.jobs)
         return self.button(f"rerun?commit={self.summary.sha[:12]}") if is_useful else None
 
     def button(self, path: str) -> str | None:

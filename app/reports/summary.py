@@ -101,6 +101,9 @@ def summarise(assessment: Assessment, now: datetime, patience: timedelta) -> Sum
     sections: dict[Verdict, list[Entry]] = defaultdict(list)
     for (verdict, _), alike in causes.items():
         sections[verdict].append(Entry(alike))
+    for entries in sections.values():
+        # The cause that holds up the most jobs comes first.
+        entries.sort(key=lambda entry: -sum(job.is_red for job in entry.jobs))
     return Summary(
         sha=assessment.subject.sha,
         pull_number=assessment.subject.pull.number if assessment.subject.pull else None,

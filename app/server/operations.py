@@ -1,11 +1,11 @@
 """Routes for whoever runs the service."""
 
 import logging
-from typing import Annotated
 
 import sqlalchemy as sa
-from fastapi import APIRouter, Body, Depends, HTTPException, Response
+from fastapi import APIRouter, Depends, HTTPException, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from pydantic import BaseModel
 
 from app.api.access import AppServices, require_admin
 from app.operations.failed_work import FailedWork, failed_work, retry
@@ -17,6 +17,10 @@ router = APIRouter(
     tags=["operations"], dependencies=[Depends(require_admin)], responses={401: {"description": "Needs the token"}}
 )
 log = logging.getLogger(__name__)
+
+
+class RetryIn(BaseModel):
+    keys: list[str] | None = None
 
 
 @health.get("/healthz", summary="Liveness")
@@ -50,5 +54,5 @@ def list_failed(services: AppServices) -> list[FailedWork]:
 
 
 @router.post("/api/v1/tasks/retry", status_code=202, summary="Try failed work again; all of it unless keys are given")
-def retry_failed(services: AppServices, keys: Annotated[list[str] | None, Body(embed=True)] = None) -> list[str]:
-    return retry(services, keys)
+def retry_failed(services: AppServices, wanted: RetryIn | None = None) -> list[str]:
+    return retry(services, wanted.keys if wanted else None)

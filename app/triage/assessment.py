@@ -1,5 +1,6 @@
 """A commit's verdicts, derived afresh from what is stored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -19,7 +20,7 @@ from app.triage.decide import decide, decide_job, severity
 from app.triage.evidence import say
 from app.triage.gather import Gatherer
 from app.triage.tables import Mark
-from classifiers.models import Change, Finding
+from classifiers.models import Change, Finding, Verdict
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,10 @@ class FailedJob:
         return not self.passed_on_rerun and not self.attempts.superseded
 
     @property
+    def is_worth_a_rerun(self) -> bool:
+        return self.ruling.verdict in (Verdict.FLAKY, Verdict.INFRA)
+
+    @property
     def can_be_rerun(self) -> bool:
         return self.is_red and not self.is_being_rerun
 
@@ -91,13 +96,27 @@ class Assessment:
 def assess(project: Project, subject: Subject, as_of: datetime | None = None) -> Assessment:
     with project.read() as session:
         snapshot = take_snapshot(project, session, subject.sha, as_of)
-        read = [job for job in snapshot.jobs if any(not execution.is_unread for execution in job.failed)]
-        failed = [execution for job in read for execution in job.failed]
-        gatherer = Gatherer(project, session, subject, failed, as_of)
-        extras = _Extras(session, [execution.id for job in read for execution in job.executions])
-        jobs = [_judge(job, gatherer, extras) for job in read]
+        jobs, diff = _judge_all(project, session, subject, snapshot.jobs, as_of)
     jobs.sort(key=lambda job: (severity(job.ruling), not job.is_red))
-    return Assessment(subject, snapshot, tuple(jobs), gatherer.diff)
+    return Assessment(subject, snapshot, tuple(jobs), diff)
+
+
+def assess_job(project: Project, subject: Subject, execution_id: int) -> FailedJob | None:
+    """The verdict on the job that had this execution, without the cost of the commit's other failures."""
+    with project.read() as session:
+        snapshot = take_snapshot(project, session, subject.sha)
+        own = [job for job in snapshot.jobs if any(execution.id == execution_id for execution in job.executions)]
+        jobs, _ = _judge_all(project, session, subject, own, None)
+    return jobs[0] if jobs else None
+
+
+def _judge_all(
+    project: Project, session: Session, subject: Subject, jobs: Sequence[Attempts], as_of: datetime | None
+) -> tuple[list[FailedJob], Diff]:
+    read = [job for job in jobs if any(not execution.is_unread for execution in job.failed)]
+    gatherer = Gatherer(project, session, subject, [execution for job in read for execution in job.failed], as_of)
+    extras = _Extras(session, [execution.id for job in read for execution in job.executions])
+    return [_judge(job, gatherer, extras) for job in read], gatherer.diff
 
 
 class _Extras:

@@ -19,6 +19,7 @@ UPLOAD_PATH, SIGN_IN_PATH = "/try", "/signin"
 
 Id = Annotated[int, Path(ge=1, lt=2**63)]
 Page = Annotated[int, Query(ge=1, le=100_000)]
+SearchText = Annotated[str, Query(max_length=200)]
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from app.pulls.subjects import pull_subject
 from app.repositories.service import with_current_options
 from app.triage.assessment import Assessment, FailedJob, assess
 from app.web.access import Fields, Id, Page, Reader, see_other
+from app.web.offers import Offers
 from app.web.pulls import find_pull
 
 COMMANDS_PER_PAGE = 50
@@ -33,7 +34,10 @@ def confirm(view: Reader, number: Id, verb: Verb, job: str = "", commit: str = "
     )
     if verb == "mark" and not job:
         raise HTTPException(404, "Choose the job to override on the pull request's page.")
-    return view.page("action.html", assessment=assessment, verb=verb, job=chosen, is_outdated=is_outdated)
+    offers = Offers(view, assessment.subject)
+    return view.page(
+        "action.html", assessment=assessment, verb=verb, job=chosen, is_outdated=is_outdated, offers=offers
+    )
 
 
 @router.post("/pulls/{number}/{verb}")

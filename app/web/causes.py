@@ -61,6 +61,13 @@ def causes_of(
     return [Cause(findings[group[0], group[1]].finding, *group[1:]) for group in groups]
 
 
+def count_elsewhere(view: RepositoryView, session: Session, signatures: set[str], sha: str) -> dict[str | None, int]:
+    """How many jobs of other commits had each signature."""
+    query = sa.select(StoredFinding.signature, sa.func.count()).join(Execution).group_by(StoredFinding.signature)
+    query = query.where(StoredFinding.repository_id == view.project.id, StoredFinding.signature.in_(signatures))
+    return dict(session.execute(query.where(Execution.head_sha != sha, with_visible_excerpts(view))).all())
+
+
 def _conditions(wanted: Wanted) -> list[sa.ColumnElement[bool]]:
     content = StoredFinding.content
     places = (content["text"].as_string(), StoredFinding.test, StoredFinding.rule, content["title"].as_string())

@@ -1,17 +1,17 @@
 """Errors as pages. The API's stay JSON."""
 
-from http import HTTPStatus
-
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exception_handlers import http_exception_handler, request_validation_exception_handler
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from app.api.access import NO_SUCH_REPOSITORY
 from app.api.visitors import COOKIE, find_visitor
 from app.web.rendering import render
 
 _FOR_PROGRAMS = ("/api/", "/webhooks/", "/metrics", "/healthz", "/readyz")
+_HEADINGS = {401: "Sign in first", 403: "Not allowed", 404: "Not found", 413: "Too large", 503: "Not just now"}
 
 
 async def show_error(request: Request, error: HTTPException) -> Response:
@@ -29,6 +29,12 @@ async def show_bad_request(request: Request, error: RequestValidationError) -> R
 
 def _page(request: Request, status: int, message: str) -> Response:
     visitor = find_visitor(request.app.state.services, request.cookies.get(COOKIE, ""))
-    heading = "Sign in first" if status == 401 else HTTPStatus(status).phrase.capitalize()
-    message = "There is no page at this address." if message == "Not Found" else message
+    heading = _HEADINGS.get(status, "That did not work")
+    if message == "Not Found":
+        message = "There is no page at this address."
+    elif message == NO_SUCH_REPOSITORY and visitor.login:
+        message = "There is no such repository here, or your GitHub account cannot read it."
+    elif message == NO_SUCH_REPOSITORY:
+        # Where the comment's links lead in a private repository.
+        heading, message = "Sign in to see this", "This repository is private, or does not exist."
     return render(request, visitor, "error.html", status, code=status, heading=heading, message=message)

@@ -4,13 +4,13 @@ from collections import Counter
 from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
-from fastapi import APIRouter, Depends, HTTPException, Query, Response
+from fastapi import APIRouter, Depends, HTTPException, Response
 from sqlalchemy.orm import Session
 
 from app.builds.tables import Execution, Job, Run
 from app.diagnoses.tables import StoredFinding
 from app.pulls.tables import Pull, PullCommit
-from app.web.access import Page, Reader
+from app.web.access import Page, Reader, SearchText
 from app.web.causes import Order, Wanted, causes_of
 from app.web.charts import chart_of
 from app.web.exports import csv_file
@@ -29,7 +29,7 @@ router = APIRouter(prefix="/repos/{owner}/{repo}")
 
 
 def _wanted(
-    q: Annotated[str, Query(max_length=200)] = "",
+    q: SearchText = "",
     verdict: Verdict | Literal[""] = "",
     rule: str = "",
     order: Order = "count",

@@ -14,7 +14,16 @@ from app.api.tests import known_test
 from app.commands.service import record_command
 from app.commands.tables import Origin
 from app.flaky_tests.classification import Health
-from app.flaky_tests.overview import Listed, count_tests, histories, list_tests, recent_faults, visible_tests, ways
+from app.flaky_tests.overview import (
+    Listed,
+    count_tests,
+    environments_of,
+    histories,
+    list_tests,
+    recent_faults,
+    visible_tests,
+    ways,
+)
 from app.flaky_tests.quarantine import MAX_REASON, quarantine, release
 from app.flaky_tests.tables import KnownTest
 from app.flaky_tests.tasks import Environment
@@ -24,6 +33,8 @@ from app.web.exports import csv_file
 from classifiers.masking import mask_text
 
 PAGE_SIZE = 50
+# Each reads thousands of runs, so the other environments are a link away.
+HISTORIES_SHOWN = 2
 _NEEDS_WRITE = "Changing a quarantine needs write access."
 _COLUMNS = (
     *("id", "test", "state", "environments", "runs", "failures", "rate", "rate_low", "rate_high"),
@@ -63,12 +74,20 @@ def export(view: Reader, show: str = "", q: str = "") -> Response:
 
 
 @router.get("/{test}")
-def one_test(view: Reader, test: str) -> HTMLResponse:
+def one_test(view: Reader, test: str, environment: str = "") -> HTMLResponse:
+    """`environment` is shown first."""
     project = view.project
     with project.read() as session:
         (item,) = list_tests(project, session, known_test(project, session, test, view.is_writer))
-        runs, failures = histories(project, session, item), ways(project, session, item, view.is_writer)
-    return view.page("tests/test.html", item=item, histories=runs, ways=failures, max_days=MAX_QUARANTINE_DAYS)
+        environments = sorted(environments_of(project, session, item), key=lambda each: each.label != environment)
+        return view.page(
+            "tests/test.html",
+            item=item,
+            histories=histories(project, session, item, environments[:HISTORIES_SHOWN]),
+            others=environments[HISTORIES_SHOWN:],
+            ways=ways(project, session, item, view.is_writer),
+            max_days=MAX_QUARANTINE_DAYS,
+        )
 
 
 @router.post("/{test}/quarantine")

@@ -1,5 +1,6 @@
 """The templates' filters."""
 
+import re
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
@@ -8,6 +9,9 @@ from jinja2 import pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup
 
+from app.web.measurements import in_words, table_of
+
+_BETWEEN_PARTS = re.compile(r"(?<=[/._:])(?=[A-Za-z{])")
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
 
@@ -45,6 +49,21 @@ def prose(text: str) -> Markup:
     return Markup().join(Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in parts)
 
 
+def breakable(name: str) -> Markup:
+    """A path or a test's name, which may wrap between its parts."""
+    return Markup("<wbr>").join(_BETWEEN_PARTS.split(name))
+
+
+def marked(text: str, wanted: str) -> Markup:
+    parts = enumerate(re.split(f"({re.escape(wanted)})", text, flags=re.I | re.A) if wanted else [text])
+    return Markup().join(Markup("<mark>{}</mark>").format(part) if index % 2 else part for index, part in parts)
+
+
+def label(key: str) -> str:
+    """From a name in snake case."""
+    return key.replace("_", " ").capitalize()[:40]
+
+
 def web_link(url: str | None) -> str:
     """An address that came from outside, or nothing if it is not a web page's."""
     return url if url and url.startswith(("http://", "https://")) else ""
@@ -56,6 +75,11 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "ago": ago,
     "percent": percent,
     "prose": prose,
+    "breakable": breakable,
+    "marked": marked,
+    "label": label,
+    "in_words": in_words,
+    "table_of": table_of,
     "web_link": web_link,
     "number": "{:,}".format,
 }

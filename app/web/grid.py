@@ -1,5 +1,6 @@
 """The base branch's recent commits, job by job."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -27,6 +28,10 @@ class Row:
     cells: dict[str, Cell]
 
     @property
+    def full_name(self) -> str:
+        return f"{self.job.workflow} / {self.job.name}"
+
+    @property
     def broken_at(self) -> list[str]:
         """The commits that have failed since the job last passed, newest first."""
         shas = []
@@ -50,6 +55,11 @@ class Grid:
     rows: list[Row]
 
     @property
+    def has_namesakes(self) -> bool:
+        """Whether it takes their workflows to tell the jobs apart."""
+        return len({row.job.name for row in self.rows}) < len(self.rows)
+
+    @property
     def broken(self) -> list[Row]:
         return [row for row in self.rows if row.broken_at]
 
@@ -67,10 +77,25 @@ def grid_of(project: Project, session: Session, branch: str) -> Grid:
         cells[job_id][sha] = _after(cells[job_id].get(sha), execution_id, state)
     rows = [
         Row(job, {sha: cells[job.id][sha] for sha in commits if sha in cells[job.id]})
-        for job in session.scalars(sa.select(Job).where(Job.id.in_(cells)).order_by(Job.workflow, Job.name))
+        for job in session.scalars(sa.select(Job).where(Job.id.in_(cells)))
     ]
-    rows.sort(key=lambda row: (not row.broken_at, not any(cell.failure_id for cell in row.cells.values())))
+    rows.sort(key=_rank)
     return Grid(branch, commits, rows)
+
+
+def neighbours(session: Session, commit: BaseCommit) -> tuple[str | None, str | None]:
+    """The branch's commit before this one, and the one after."""
+    others = sa.select(BaseCommit.sha).filter_by(repository_id=commit.repository_id, branch=commit.branch).limit(1)
+    order = (BaseCommit.arrived_at, BaseCommit.first_run)
+    place, own = sa.tuple_(*order), (commit.arrived_at, commit.first_run)
+    older = others.where(place < own).order_by(*(column.desc() for column in order))
+    return session.scalar(older), session.scalar(others.where(place > own).order_by(*order))
+
+
+def _rank(row: Row) -> tuple[bool, bool, str]:
+    # So that shard 2 comes before shard 10.
+    name = re.sub(r"\d+", lambda digits: digits[0].zfill(10), row.full_name)
+    return not row.broken_at, not any(cell.failure_id for cell in row.cells.values()), name
 
 
 def _after(earlier: Cell | None, execution_id: int, state: State) -> Cell:

@@ -14,6 +14,8 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Opener-Policy": "same-origin",
+    # Every line of every log has a link, and a crawler would follow them all.
+    "X-Robots-Tag": "noindex, nofollow",
 }
 
 

@@ -1,43 +1,53 @@
 """The repositories that a visitor may read."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import sqlalchemy as sa
 from fastapi import APIRouter, HTTPException, Response
+from sqlalchemy.orm import Session
 
 from app.api.access import AppRights
+from app.builds.tables import Execution
 from app.errors import Postponed, RemoteError
-from app.intake.tables import Delivery
 from app.pulls.tables import Pull
 from app.repositories.project import Project
 from app.repositories.service import is_served
 from app.repositories.tables import Repository
 from app.services import Services
 from app.web.access import Anyone
+from app.web.period import DAY, Period
 
+TREND_DAYS = 14
 # Each repository may need a question to GitHub.
 _AT_ONCE = 8
 
 router = APIRouter()
 
 
+@dataclass(frozen=True)
+class Glance:
+    repository: Repository
+    open_pulls: int
+    # Failed jobs per day, oldest first.
+    trend: list[int]
+
+
 @router.get("/")
 def home(view: Anyone, rights: AppRights) -> Response:
-    served = served_projects(view.services)
+    served, period = served_projects(view.services), Period(TREND_DAYS, view.services.clock.now().date())
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         allowed = list(pool.map(lambda project: rights.can_read(project, view.visitor), served))
     with view.services.database.read() as session:
-        query = sa.select(Pull.repository_id, sa.func.count()).where(Pull.is_open).group_by(Pull.repository_id)
-        open_pulls = dict(session.execute(query).all())
-        rows = [
-            (p.repository, open_pulls.get(p.id, 0), session.scalar(_last_event.filter_by(repository_id=p.id)))
-            for p, is_allowed in zip(served, allowed, strict=True)
-            if is_allowed
-        ]
-    return view.page("home.html", rows=rows, is_connected=view.services.settings.is_connected)
+        rows = [_glance(p, session, period) for p, is_allowed in zip(served, allowed, strict=True) if is_allowed]
+    return view.page("home.html", rows=rows, period=period, is_connected=view.services.settings.is_connected)
 
 
-_last_event = sa.select(sa.func.max(Delivery.read_at))
+def _glance(project: Project, session: Session, period: Period) -> Glance:
+    pulls = sa.select(sa.func.count()).where(Pull.repository_id == project.id, Pull.is_open)
+    per_day = sa.select(DAY, sa.func.count()).select_from(Execution).where(period.failures(project)).group_by(DAY)
+    failed = dict(session.execute(per_day).all())
+    return Glance(project.repository, session.scalar(pulls) or 0, [failed.get(str(day), 0) for day in period.dates])
 
 
 def served_projects(services: Services) -> list[Project]:

@@ -1,9 +1,7 @@
 """A failed job's diagnosis, and its log."""
 
-from typing import Annotated
-
 import sqlalchemy as sa
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import StreamingResponse
 
 from app.builds.tables import Execution
@@ -11,10 +9,12 @@ from app.diagnoses.downloads import stored_log
 from app.diagnoses.tables import StoredDiagnosis, StoredFinding
 from app.logs.blocks import PackedLog, read_chunks
 from app.repositories.exposure import may_see_log
-from app.triage.assessment import assess
-from app.web.access import Id, Reader, RepositoryView
+from app.triage.assessment import assess_job
+from app.web.access import Id, Reader, RepositoryView, SearchText
 from app.web.log_windows import search, window_around
+from app.web.offers import Offers
 from app.web.pulls import subject_at
+from app.web.turns import SEARCHES
 from app.web.veiling import sees_excerpts, shown
 
 _GONE = "The stored log is missing from `CITRIAGE_DATA_DIR`."
@@ -23,23 +23,22 @@ router = APIRouter(prefix="/repos/{owner}/{repo}/jobs/{job_id}")
 
 
 @router.get("")
-def diagnosis(
-    view: Reader, job_id: Id, line: int | None = None, q: Annotated[str, Query(max_length=200)] = "", start: int = 1
-) -> Response:
+def diagnosis(view: Reader, job_id: Id, line: int | None = None, q: SearchText = "", start: int = 1) -> Response:
     project, execution = view.project, _execution(view, job_id)
     with project.read() as session:
         rows = session.scalars(sa.select(StoredFinding).filter_by(execution_id=job_id).order_by(StoredFinding.rank))
         findings = [shown(view, execution, row.finding) for row in rows]
         stored = session.get(StoredDiagnosis, job_id) if sees_excerpts(view, execution) else None
     subject = subject_at(project, execution.head_sha)
-    jobs = assess(project, subject).jobs if subject else ()
-    job = next((job for job in jobs if job_id in [each.id for each in job.attempts.executions]), None)
+    job = assess_job(project, subject, job_id) if subject else None
     window = matches = None
     if log := _visible_log(view, execution):
         cause = next((finding.line for finding in findings if finding.line), log.lines)
         try:
             window = window_around(project.services.logs, log, cause if line is None else line)
-            matches = search(project.services.logs, log, q, start) if q else None
+            if q:
+                with SEARCHES.take():
+                    matches = search(project.services.logs, log, q, start)
         except FileNotFoundError:
             window = None
     return view.page(
@@ -47,6 +46,7 @@ def diagnosis(
         execution=execution,
         subject=subject,
         job=job,
+        may_rerun=subject and job and Offers(view, subject).rerun(job),
         findings=findings,
         rulings={failure.finding.signature: failure.ruling for failure in job.failures} if job else {},
         stored=stored,

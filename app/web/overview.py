@@ -7,23 +7,23 @@ from fastapi import APIRouter, Response
 from sqlalchemy.orm import Session
 
 from app.builds.tables import Execution
-from app.diagnoses.tables import StoredFinding
 from app.providers.interface import State
 from app.pulls.tables import Pull
 from app.repositories.project import Project
 from app.triage.case import Standing
 from app.triage.tables import VerdictChange
-from app.web.access import Reader, RepositoryView
+from app.web.access import Reader
+from app.web.branches import breakages_of
 from app.web.causes import Wanted, causes_of
 from app.web.charts import Chart, chart_of
-from app.web.grid import Grid, grid_of
+from app.web.grid import grid_of
 from app.web.period import DAY, Period, Recent, seconds_taken
 from app.web.rerun_outcomes import MAY_BE_RERUN, NEXT_RESULT
 from app.web.tallies import tallies_of
-from app.web.veiling import shown
-from classifiers.models import Finding, Verdict
+from classifiers.models import Verdict
 
 SHOWN = 6
+JOBS_SHOWN = 12
 
 router = APIRouter()
 
@@ -39,7 +39,8 @@ def overview(view: Reader, period: Recent, branch: str = "") -> Response:
             period=period,
             attention=_needing_attention(project, session),
             grid=grid,
-            breakages=_breakages(view, session, grid),
+            rows=grid.rows[:JOBS_SHOWN],
+            breakages=breakages_of(view, session, grid.rows[:SHOWN]),
             chart=_per_day(project, session, period),
             costliest=causes_of(view, session, period, Wanted(order="time"), SHOWN),
             flaky=_flaky_record(project, session, period),
@@ -60,14 +61,6 @@ def _needing_attention(project: Project, session: Session) -> list[tuple[Pull, d
     tallies = tallies_of(project, session, [(pull.number, pull.head_sha) for pull in pulls])
     pairs = [(pull, tallies[pull.number, pull.head_sha]) for pull in pulls]
     return [(pull, tally) for pull, tally in pairs if set(tally) & set(Verdict)][:SHOWN]
-
-
-def _breakages(view: RepositoryView, session: Session, grid: Grid) -> dict[int, Finding]:
-    ids = [row.cells[row.broken_at[0]].failure_id for row in grid.broken[:SHOWN]]
-    query = (
-        sa.select(Execution, StoredFinding).join(StoredFinding).where(Execution.id.in_(ids), StoredFinding.rank == 0)
-    )
-    return {execution.id: shown(view, execution, row.finding) for execution, row in session.execute(query)}
 
 
 def _per_day(project: Project, session: Session, period: Period) -> Chart:

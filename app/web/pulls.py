@@ -17,7 +17,10 @@ from app.reports.comments import summary_of
 from app.reports.rendering import render
 from app.repositories.project import Project
 from app.triage.assessment import assess
-from app.web.access import Id, Page, Reader, RepositoryView, see_other
+from app.web.access import Id, Page, Reader, RepositoryView, SearchText, see_other
+from app.web.causes import count_elsewhere
+from app.web.grid import neighbours
+from app.web.offers import Offers
 from app.web.tallies import tallies_of
 from app.web.veiling import sees_excerpts, shown
 
@@ -28,15 +31,14 @@ router = APIRouter(prefix="/repos/{owner}/{repo}")
 
 
 @router.get("/pulls")
-def pulls(view: Reader, state: Literal["open", "closed"] = "open", page: Page = 1) -> Response:
-    query = (
-        sa.select(Pull).filter_by(repository_id=view.project.id, is_open=state == "open").order_by(Pull.number.desc())
-    )
+def pulls(view: Reader, state: Literal["open", "closed"] = "open", q: SearchText = "", page: Page = 1) -> Response:
+    query = sa.select(Pull).filter_by(repository_id=view.project.id, is_open=state == "open")
+    query = query.where(*map(_mentions, q.split()[:8])).order_by(Pull.number.desc())
     with view.project.read() as session:
         found = list(session.scalars(query.offset((page - 1) * PULLS_PER_PAGE).limit(PULLS_PER_PAGE + 1)))
         tallies = tallies_of(view.project, session, [(pull.number, pull.head_sha) for pull in found])
     paging = {"page": page, "has_more": len(found) > PULLS_PER_PAGE}
-    return view.page("pulls.html", pulls=found[:PULLS_PER_PAGE], tallies=tallies, state=state, **paging)
+    return view.page("pulls.html", pulls=found[:PULLS_PER_PAGE], tallies=tallies, state=state, q=q, **paging)
 
 
 @router.get("/pulls/{number}")
@@ -70,7 +72,9 @@ def commit(view: Reader, sha: str) -> Response:
         return see_other(f"{view.root}/pulls/{subject.pull.number}?commit={subject.sha}")
     with view.project.read() as session:
         landed = session.get(BaseCommit, (view.project.id, subject.branch, sha))
-    return _verdicts(view, "commit.html", subject, message=landed.message.partition("\n")[0] if landed else "")
+        older, newer = neighbours(session, landed) if landed else (None, None)
+    message = landed.message.partition("\n")[0] if landed else ""
+    return _verdicts(view, "commit.html", subject, message=message, older=older, newer=newer)
 
 
 def find_pull(project: Project, number: int) -> Pull:
@@ -92,12 +96,19 @@ def subject_at(project: Project, sha: str, landed_first: bool = False) -> Subjec
     return Subject(sha, earlier.base_branch, earlier) if earlier else None
 
 
+def _mentions(word: str) -> sa.ColumnElement[bool]:
+    places = (Pull.title.icontains(word, autoescape=True), sa.func.lower(Pull.author) == word.lower().removeprefix("@"))
+    return sa.or_(*places, sa.cast(Pull.number, sa.Text) == word.removeprefix("#"))
+
+
 def _verdicts(view: RepositoryView, template: str, subject: Subject, **context: Any) -> Response:
     assessment = assess(view.project, subject)
     summary = summary_of(view.project, assessment, view.is_writer)
     with view.project.read() as session:
         history = verdict_history(view.project, session, assessment)
         hypotheses = hypotheses_of_commit(view.project, session, subject.sha)
+        signatures = {entry.lead.finding.signature for entries in summary.sections.values() for entry in entries}
+        elsewhere = count_elsewhere(view, session, signatures, subject.sha)
     return view.page(
         template,
         subject=subject,
@@ -107,6 +118,8 @@ def _verdicts(view: RepositoryView, template: str, subject: Subject, **context: 
         answer=render("answer.md.j2", summary=summary).strip(),
         history=history,
         hypotheses=hypotheses,
+        elsewhere=elsewhere,
+        offers=Offers(view, subject),
         shown=partial(shown, view),
         sees_excerpts=partial(sees_excerpts, view),
         **context,

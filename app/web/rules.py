@@ -19,7 +19,7 @@ from app.web.causes import Wanted, causes_of
 from app.web.drafts import as_toml, try_draft
 from app.web.period import Period, Recent
 from app.web.rerun_outcomes import MAY_BE_RERUN, NEXT_RESULT
-from app.web.trying import one_scan_at_a_time
+from app.web.turns import SCANS
 from app.web.veiling import with_visible_logs
 from classifiers.models import Kind, Verdict
 from classifiers.ruleset import RuleError
@@ -57,7 +57,7 @@ def draft_trial(view: Reader, fields: Fields) -> Response:
     draft = {key: value for key in _DRAFT_KEYS if (value := fields.get(key, "").strip())}
     services, logs = view.services, _recent_logs(view)
     try:
-        with one_scan_at_a_time():
+        with SCANS.take():
             effects = services.processes.run(try_draft, services.logs, logs, view.project.options.rules_config(), draft)
     except RuleError as error:
         return _form(view, draft, 400, fault=str(error))

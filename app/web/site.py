@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from app.web import (
     actions,
     api_docs,
+    branches,
     failures,
     flaky_tests,
     home,
@@ -35,6 +36,7 @@ _PAGES = (
     trying,
     api_docs,
     overview,
+    branches,
     pulls,
     actions,
     jobs,

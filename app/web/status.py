@@ -13,9 +13,11 @@ router = APIRouter()
 
 @router.get("/status")
 def status(view: SignedIn, rights: AppRights) -> Response:
-    roles = (rights.role(project, view.visitor) for project in served_projects(view.services))
+    served = served_projects(view.services)
+    roles = (rights.role(project, view.visitor) for project in served)
     if not view.visitor.is_admin and not any(role == Role.ADMIN for role in roles):
         raise HTTPException(403, "This page is for whoever runs citriage, and for its repositories' administrators.")
     checks = check_up(view.services)
     faults = [check for check in checks if check.health == Health.BROKEN]
-    return view.page("status.html", checks=checks, faults=faults, is_connected=view.services.settings.is_connected)
+    state = {"is_connected": view.services.settings.is_connected, "awaits_work": not faults and not served}
+    return view.page("status.html", checks=checks, faults=faults, **state)

@@ -1,37 +1,21 @@
 """Try a log: a diagnosis of something pasted or uploaded, of which nothing is kept."""
 
 import shutil
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from starlette.datastructures import UploadFile
 
 from app.diagnoses.scanning import diagnose_log, store_log
 from app.logs.store import FolderStore
 from app.web.access import MAX_UPLOAD_BYTES, UPLOAD_PATH, Anyone, Fields, SignedIn
 from app.web.log_windows import window_around
+from app.web.turns import SCANS
 from classifiers.models import LogError
 
-WAIT_SECONDS = 20
-
 router = APIRouter(prefix=UPLOAD_PATH)
-_scanning = threading.Lock()
-
-
-@contextmanager
-def one_scan_at_a_time() -> Iterator[None]:
-    """Visitors get one scanning process between them, so that triage keeps the others."""
-    if not _scanning.acquire(timeout=WAIT_SECONDS):
-        raise HTTPException(503, "Someone else's log is being scanned. Try again in a moment.")
-    try:
-        yield
-    finally:
-        _scanning.release()
 
 
 async def _upload(request: Request, _checked: Fields) -> IO[bytes] | None:
@@ -47,7 +31,7 @@ def form(view: Anyone) -> Response:
 @router.post("")
 def try_log(view: SignedIn, fields: Fields, upload: Annotated[IO[bytes] | None, Depends(_upload)]) -> Response:
     services = view.services
-    with one_scan_at_a_time(), TemporaryDirectory(prefix="citriage-try-") as folder:
+    with SCANS.take(), TemporaryDirectory(prefix="citriage-try-") as folder:
         store, path = FolderStore(Path(folder)), Path(folder, "given")
         with path.open("wb") as file:
             if upload:

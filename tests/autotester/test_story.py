@@ -1,6 +1,7 @@
 from app.demo.provider_samples import MISSING_REF
 from tests.autotester.bench import RETEST, Bench
 from tests.reports.rendered import Rendered
+from tests.web.browsing import words
 
 
 def test_from_a_job_that_never_starts_to_merge_by_hand(on_each_database):
@@ -24,6 +25,8 @@ def test_from_a_job_that_never_starts_to_merge_by_hand(on_each_database):
     world.wait(minutes=58)
     assert "Running: `PR/gcc9`, [build 1]" in world.comment(pull) and f"SOURCE_SHA = {pull.sha}" in world.comment(pull)
     assert (bench.status(pull), world.jobs(pull)) == ("pending", {})
+    page = words(world.client.get(f"/repos/{bench.repo.state.full_name}/pulls/1"))
+    assert "AutoTester Round 1 The jobs are running." in page and "PR/cuda11 queued PR/gcc9 running" in page
     world.wait(minutes=5)
     assert (cuda.queued, [build.result for build in siblings]) == ([], ["ABORTED"] * 5)
     assert (bench.status(pull), world.verdict(pull)) == ("error", "infra tentative")

@@ -9,7 +9,8 @@ from app.demo.test_samples import (
     OVERLAP,
     WINDOWS,
     finish,
-    play_test_samples,
+    play_flaky_pull,
+    play_unit_tests,
     pytest_log,
     pytest_report,
 )
@@ -176,6 +177,10 @@ def test_a_report_that_cannot_be_downloaded_may_hide_failures(world, repo, name,
 
 
 def test_the_demos_samples(world, repo):
-    play_test_samples(repo, world.settle)
+    for commit in range(10):
+        repo.push()
+        play_unit_tests(repo, commit)
+    world.settle()
+    play_flaky_pull(repo, world.settle)
     assert list(states(world, repo).values()) == ["flaky", "broken", "flaky"]
     assert world.get(repo, "pulls/1")["jobs"][0]["verdict"] == "flaky"

@@ -1,10 +1,13 @@
 import csv
+import re
 
 from app.commands.tables import Command
 from app.demo.github.artifacts_routes import upload_artifact
+from app.demo.test_samples import OVERLAP
 from app.flaky_tests.uploads import Claim, receive
 from app.repositories.service import fetch_project
 from classifiers.reports.identity import identify
+from tests.flaky_tests.scenes import land
 from tests.web.browsing import PUBLIC_URL, Person, signed_in
 
 NAME = "=1+<b>x</b>"
@@ -42,6 +45,21 @@ def test_a_quarantine_needs_write_access_at_that_moment_and_is_recorded(make_wor
         ("maintainer", f"unquarantine {key}", False),
     }
     assert f"quarantine {key} A race" in writer.read(f"{root}/activity")
+
+
+def test_every_environment_of_a_test_can_be_reached(make_world):
+    world = make_world(public_url=PUBLIC_URL)
+    repo = world.repository()
+    for job, pattern in (("arm", "."), ("linux", "R."), ("mac", "."), ("windows", "RR.")):
+        land(world, repo, pattern, job)
+    page = f"/repos/{repo.state.full_name}/tests/{identify(OVERLAP)}"
+
+    def shown(**query):
+        return re.findall(r"<h3>CI / (\w+)", Person(world).get(page, **query).text)
+
+    assert shown() == ["linux", "windows"] and "2 other environments CI / arm CI / mac" in Person(world).read(page)
+    assert shown(environment="CI / mac") == ["mac", "linux"]
+    assert "CI / windows 2 of 5 runs failed flaky" in Person(world).read(page, environment="CI / mac")
 
 
 def test_another_cis_names_and_messages_are_hidden_with_its_logs(make_world, tmp_path):

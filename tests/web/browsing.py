@@ -63,5 +63,5 @@ def field(response, name):
 
 
 def words(response):
-    text = re.sub(r"</?(?:code|mark|span|a|strong)\b[^>]*>", "", response.text)
+    text = re.sub(r"</?(?:code|mark|span|a|strong|wbr)\b[^>]*>", "", response.text)
     return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", text)).split())

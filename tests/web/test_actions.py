@@ -65,6 +65,18 @@ def test_the_author_reruns_what_is_flaky_and_nothing_else(world, pull):
     assert "visitor rerun on #1" in author.read("/repos/example/solver/activity")
 
 
+def test_nobody_is_offered_a_button_that_would_refuse_them(world, pull):
+    def buttons(person, path="", **query):
+        return re.findall(r'<button id="(\w+)-', person.get(PAGE + path, **query).text)
+
+    author, visitor, writer = (signed_in(world, login) for login in ("contributor", "visitor", "maintainer"))
+    assert buttons(visitor) == buttons(visitor, "/rerun") == buttons(author, "/rerun", job=job_id(world, "build")) == []
+    assert "Only people with write access" in author.read(f"{PAGE}/rerun", job=job_id(world, "build"))
+    assert buttons(author) == ["refresh", "mute", "rerun", "probe", "rerun"]
+    assert buttons(writer, "/rerun", job=job_id(world, "build")) == ["rerun"]
+    assert "On all of mine" in visitor.read(f"{PAGE}/mute") and buttons(visitor, "/mute") == ["mute"]
+
+
 def test_an_override_needs_a_writer_and_a_reason(world, pull):
     form, writer = {"job": job_id(world, "build"), "verdict": "infra"}, signed_in(world, "maintainer")
     assert "needs write access" in signed_in(world, "contributor").submit(f"{PAGE}/mark", **form, reason="mine")

@@ -18,12 +18,8 @@ def test_the_demos_past_fills_the_pages_and_is_marked(tmp_path):
         with open_services(world.settings) as services:
             add_sample_runner(fetch_project(services, REPOSITORY))
             client = TestClient(create_app(services, is_demo=True))
-            tabs = ("", "/pulls", "/failures", "/tests", "/rules", "/runners")
+            tabs = ("", "/pulls", "/branches", "/failures", "/tests", "/rules", "/runners", "/activity")
             pages = {tab: client.get(f"/repos/{REPOSITORY}{tab}").text for tab in tabs}
     assert all("Sample data." in page for page in pages.values())
-    # No probe is queued.
-    assert {tab: page.count('class="empty"') for tab, page in pages.items()} == {
-        **dict.fromkeys(tabs, 0),
-        "/runners": 1,
-    }
+    assert [tab for tab, page in pages.items() if 'class="empty"' in page] == []
     assert "not a measurement" in pages["/runners"]

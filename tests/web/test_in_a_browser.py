@@ -6,6 +6,7 @@ import socket
 import threading
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -77,9 +78,36 @@ def test_from_the_comment_to_a_confirmed_verdict(make_world, page):
         world.settle()
         assert run.run.attempt == 2
         run.succeed()
-        world.settle()
+        world.wait(seconds=15)
         expect(page.locator(".standing")).to_have_text("confirmed")
         expect(page.locator("#announcer")).to_contain_text("All green")
+        expect(page.get_by_role("status")).to_have_count(0)
+        pull.push()
+        world.settle()
+        expect(page.locator(".heading")).to_contain_text(pull.sha[:7])
+
+
+def test_a_verdict_is_overridden_by_keyboard_among_many_jobs(make_world, page):
+    with served(make_world) as world:
+        names = [f"build {number}" for number in range(7)]
+        pull = world.repository().open_pull()
+        run = pull.start_run(*names)
+        for name in names:
+            run.fail(name, CUSPARSE)
+        address = link_in(world.comment(pull), "Dashboard")
+        page.goto(f"{world.settings.public_url}/signin/github?next={urlsplit(address).path}")
+        page.get_by_role("link", name="maintainer").click()
+        override = page.locator("summary", has_text="Override build 6")
+        expect(override).to_be_hidden()
+        page.get_by_text("3 more jobs failed this way").press("Enter")
+        override.press("Enter")
+        expect(page.locator(".popup[open] select")).to_be_focused()
+        expect(page.locator(".popup[open] button")).to_be_in_viewport()
+        page.keyboard.type("infra")
+        page.keyboard.press("Tab")
+        page.keyboard.type("An old image\n")
+        expect(page.get_by_role("status")).to_have_text("The verdict is overridden.")
+        assert [world.verdict(pull, name) for name in names[-2:]] == ["legit tentative", "infra confirmed"]
 
 
 def test_on_a_phone_the_log_opens_at_the_cause_and_no_page_is_too_wide(make_world, page):
@@ -106,6 +134,7 @@ def test_from_the_printed_link_to_the_first_comment(make_fresh, page):
     page.get_by_role("link", name="Install the App").click()
     page.get_by_role("button", name="Install").click()
     expect(page.get_by_text("Nothing to fix")).to_be_visible()
+    expect(page.locator("[aria-current=step]")).to_have_text("Push a commit")
     pull = create_repository(world.hub, "example/solver").open_pull()
     pull.start_run("docs").fail("docs", CONDA)
     for delivery in world.take_webhooks():

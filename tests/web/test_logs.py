@@ -5,9 +5,11 @@ import pytest
 from app.diagnoses.tables import StoredFinding
 from app.logs.blocks import pack
 from app.logs.store import FolderStore
-from app.web import log_windows
+from app.web import jobs, log_windows
+from app.web.formats import marked
 from app.web.log_lines import folds_of, read_line
 from app.web.log_windows import search, window_around
+from app.web.turns import Turns
 from tests.logs import CUSPARSE
 from tests.web.browsing import Person
 
@@ -67,6 +69,20 @@ def test_a_search_sees_through_colours_and_can_go_on(long_log, monkeypatch):
     assert search(store, log, "line", 7).resume_at == 57
     monkeypatch.setattr(log_windows, "SEARCHED_BLOCKS", 1)
     assert search(store, log, "absent", 1).resume_at == log.blocks[1].first_line
+
+
+def test_a_match_is_marked_and_stays_text():
+    assert marked("<b>A.b</b> a.B axb", "a.b") == "&lt;b&gt;<mark>A.b</mark>&lt;/b&gt; <mark>a.B</mark> axb"
+
+
+def test_a_search_is_refused_while_another_takes_long(world, monkeypatch):
+    world.repository("example/solver").open_pull().start_run("build").fail("build", CUSPARSE)
+    world.settle()
+    path = f"/repos/example/solver/jobs/{world.rows(StoredFinding)[0].execution_id}"
+    monkeypatch.setattr(jobs, "SEARCHES", Turns(0, "Busy."))
+    with jobs.SEARCHES.take():
+        assert [Person(world).get(path, **query).status_code for query in ({}, {"q": "error"})] == [200, 503]
+    assert "<mark>error</mark>" in Person(world).get(path, q="error").text
 
 
 def test_the_page_opens_at_the_cause_and_outlives_its_log(world):

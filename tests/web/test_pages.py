@@ -13,12 +13,13 @@ from app.diagnoses.tables import StoredFinding
 from app.repositories.options import read_options
 from app.repositories.service import find_project
 from app.web.machines import compare_machines
+from app.web.measurements import table_of
 from tests.logs import CONDA, CUSPARSE
 from tests.web.browsing import PUBLIC_URL, Person, operator, signed_in, words
 
 ROOT = "/repos/example/solver"
 UNKNOWN = "meshgen: ERROR: all 8 seats on lic1 are taken"
-TABS = ("", "/pulls", "/failures", "/rules", "/rules/draft", "/runners", "/activity")
+TABS = ("", "/pulls", "/branches", "/failures", "/rules", "/rules/draft", "/runners", "/activity")
 
 
 @pytest.fixture
@@ -51,6 +52,14 @@ def test_the_figures_are_right_on_both_databases(make_world, database_url):
     assert "gpu-01 3 100% 33%" in person.read(f"{ROOT}/runners")
     story = person.read(f"{ROOT}/failures/{world.rows(StoredFinding)[-1].signature}")
     assert all(part in story for part in ("Failed jobs 4", "2 of 3 reruns", "gpu-013", "3 in this period"))
+    assert "3 open pull requests · 5 failed jobs in 14 days" in person.read("/")
+    assert "2 jobs on other commits failed this way too" in person.read(f"{ROOT}/pulls/3")
+    for search, numbers in (("LUCKY also", ["2"]), ("#3", ["3"]), ("@Contributor", ["3", "2", "1"]), ("%", [])):
+        assert re.findall(r"#(\d) by", person.read(f"{ROOT}/pulls", q=search)) == numbers
+    assert re.findall(r'commits/(\w+)">(\w+er)', person.get(f"{ROOT}/commits/{culprit.sha}").text) == [
+        (culprit.parent.sha, "Older")
+    ]
+    assert f'{culprit.sha}">Newer' in person.get(f"{ROOT}/commits/{culprit.parent.sha}").text
     for search, finds in (("CONDAhttp failed", True), ("http-transient", True), ("%", False), ("conda zebra", False)):
         assert ("CondaHTTPError" in person.read(f"{ROOT}/failures", q=search)) == finds
 
@@ -62,6 +71,25 @@ def test_a_repository_without_data_has_every_page(world, repo):
     assert "No runs on this branch yet" in person.read(ROOT)
     assert "No failures so far" in person.read(f"{ROOT}/pulls/1")
     assert {person.get(ROOT + tab).status_code for tab in TABS} == {200}
+
+
+def test_a_link_into_a_private_repository_asks_for_a_sign_in(world):
+    world.repository("example/solver", private=True).open_pull()
+    world.settle()
+    assert "Sign in to see this" in words(Person(world).get(f"{ROOT}/pulls/1"))
+    assert "your GitHub account cannot read it" in words(signed_in(world, "visitor").get(f"{ROOT}/pulls/1"))
+
+
+def test_a_probes_measurements_are_laid_out(world, repo):
+    repo.open_pull()
+    world.settle()
+    add_sample_runner(find_project(world.services, "example/solver"))
+    page = Person(world).read(f"{ROOT}/runners")
+    assert "ops: spmv, triangular-solve" in page and "Worst epsilons cusparseSpMV 10 0 0 0 1.0" in page
+    counters = table_of([{"errors": 0, "pending": False}, {"errors": 2, "retired": [1, 2]}])
+    assert counters.rows == {"0": ["0", "no", "\N{EN DASH}"], "1": ["2", "\N{EN DASH}", "1, 2"]}
+    assert table_of([{"n": n} for n in range(70)]).left_out == 6
+    assert [table_of(value) for value in (1.5, [], {}, [1], {"a": {}, "b": 1})] == [None] * 5
 
 
 def test_mistakes_in_an_address_get_a_page_that_says_so(world, repo):
@@ -78,10 +106,13 @@ def test_a_pull_requests_text_stays_text(world, repo):
     run = pull.start_run(markup, "sheet").fail(markup, f"FAILED t.py::test[{markup}] - \x1b[31m{markup}", runner=markup)
     run.fail("sheet", formula)
     world.settle()
+    repo.push(message=markup)
+    repo.start_run(markup).fail(markup, markup)
+    world.settle()
     person, finding = operator(world), world.rows(StoredFinding)[0]
     details = (f"/jobs/{finding.execution_id}?q=img", f"/failures/{finding.signature}", "/pulls/1", "/pulls/1/rerun")
     pages = [person.get(ROOT + path).text for path in (*details, *TABS)]
-    assert all("&lt;img" in page for page in pages[:7]) and not any("<img src=x" in page for page in pages)
+    assert all("&lt;img" in page for page in pages[:8]) and not any("<img src=x" in page for page in pages)
     rows = csv.DictReader(io.StringIO(person.get(f"{ROOT}/failures.csv").content.decode("utf-8-sig")))
     assert f"'{formula}" in [row["text"] for row in rows]
 
@@ -103,6 +134,7 @@ def test_an_outside_log_is_shown_as_the_setting_says(make_world, setting, excerp
     job = f"/jobs/{finding.execution_id}"
     with_excerpts = (
         "",
+        "/branches",
         "/pulls/1",
         job,
         "/failures?q=csrmm",
@@ -112,7 +144,7 @@ def test_an_outside_log_is_shown_as_the_setting_says(make_world, setting, excerp
     )
     for person, is_writer in ((signed_in(world, "contributor"), False), (signed_in(world, "maintainer"), True)):
         assert {"cusparseScsrmm2" in person.get(ROOT + path).text for path in with_excerpts} == {excerpts or is_writer}
-        whole = [person.get(ROOT + path).text for path in (job, f"{job}?q=farfrom", f"{job}/log.txt")]
+        whole = [words(person.get(ROOT + path)) for path in (job, f"{job}?q=farfrom", f"{job}/log.txt")]
         whole.append(person.post(f"{ROOT}/rules/draft", id="a/b", verdict="legit", pattern="FarFrom").text)
         assert {"FarFromTheCause" in page for page in whole} == {log or is_writer}
 
@@ -150,5 +182,5 @@ def test_a_machine_stands_out_only_against_peers_on_the_same_jobs():
 
 def test_the_api_is_described_without_outside_files(world):
     page = Person(world).get("/docs")
-    assert "/api/v1/repos/{owner}/{repo}/pulls/{number}" in page.text and "head_sha" in page.text
+    assert "/api/v1/repos/{owner}/{repo}/pulls/{number}" in words(page) and "head_sha" in page.text
     assert not re.search(r'(?:src|href)="(?:https?:)?//', page.text)

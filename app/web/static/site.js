@@ -10,9 +10,10 @@ async function keepCurrent() {
   await new Promise((resolve) => setTimeout(resolve, seconds * 1000));
   try {
     if (!document.hidden) await update();
-  } finally {
-    keepCurrent();
+  } catch {
+    // The service is restarting, or the phone is offline.
   }
+  keepCurrent();
 }
 
 async function update() {
@@ -20,14 +21,16 @@ async function update() {
   if (!response.ok) return;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const [fresh, shown] = [page.querySelector("[data-live]"), find("[data-live]")];
-  const isBusy = shown.querySelector("details[open] form") || !getSelection().isCollapsed;
+  const isBusy = shown.querySelector(".popup[open]") || !getSelection().isCollapsed;
   if (fresh) shown.dataset.live = fresh.dataset.live;
   if (!fresh || isBusy || fresh.textContent === shown.textContent) return;
   const focused = document.activeElement.id;
   for (const { id } of shown.querySelectorAll("details[open][id]")) page.getElementById(id)?.setAttribute("open", "");
   shown.replaceWith(fresh);
   document.getElementById(focused)?.focus({ preventScroll: true });
-  find("#announcer").textContent = find("[data-announce]").textContent;
+  // A screen reader would repeat an answer that was merely set again.
+  const [announcer, answer] = [find("#announcer"), find("[data-announce]").textContent];
+  if (announcer.textContent !== answer) announcer.textContent = answer;
 }
 
 function closePopups(except) {
@@ -54,6 +57,13 @@ document.addEventListener("click", async ({ target }) => {
   }
 });
 
+// A form that opens below the screen's edge would go unseen. This event does not bubble.
+document.addEventListener("toggle", ({ target }) => {
+  if (!target.matches(".popup[open]")) return;
+  target.querySelector("select").focus({ preventScroll: true });
+  target.querySelector("form").scrollIntoView({ block: "nearest" });
+}, { capture: true });
+
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") closePopups(null)?.querySelector("summary").focus();
   if (event.key === "/" && !event.target.closest("input, textarea, select") && find("[type=search]")) {
@@ -66,6 +76,8 @@ for (const button of document.querySelectorAll("[data-copy]")) button.hidden = f
 const tab = find(".tabs [aria-current]");
 if (tab) tab.parentElement.scrollLeft = tab.offsetLeft - innerWidth / 3;
 if (find("[data-focus]")) centre(find("[data-focus]"));
-find("details:target")?.setAttribute("open", "");
+const openTarget = () => find("details:target")?.setAttribute("open", "");
+addEventListener("hashchange", openTarget);
+openTarget();
 find("form[data-send-at-once]")?.submit();
 keepCurrent();

@@ -19,6 +19,7 @@ EXPECTED = {
     "GET /try": OPEN,
     "POST /try": Expect(401, 200, 200, form={"text": "error: it broke"}),
     f"GET {REPO}": FOR_READERS,
+    f"GET {REPO}/branches": FOR_READERS,
     f"GET {REPO}/pulls": FOR_READERS,
     f"GET {REPO}/pulls/{{number}}": FOR_READERS,
     f"GET {REPO}/pulls/{{number}}/{{verb}}": FOR_READERS,
