@@ -12,6 +12,7 @@ import statistics
 import sys
 import time
 from collections import Counter
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -50,19 +51,24 @@ def store_large_log(project: Project, execution_id: int) -> int:
     return log.lines
 
 
-def pages_of(month: Month) -> dict[str, str]:
+def pages_of(month: Month) -> dict[str, list[str]]:
+    """A page with several addresses is asked for at each in turn."""
     root, pull = f"/repos/{REPOSITORY}", month.rows[Pull][-1]["number"]
     job = month.rows[StoredFinding][-1]["execution_id"]
     lines = store_large_log(month.project, job)
     ((flakiest, _),) = Counter(number for number, _ in month.failed_tests).most_common(1)
-    return {
+    recent = {
+        "recent pull requests": [f"{root}/pulls/{row['number']}" for row in month.rows[Pull][::-1]],
+        "recent commits": [f"{root}/commits/{row['sha']}" for row in month.rows[BaseCommit][::-1]],
+    }
+    single = {
         "home": "/",
         "overview": root,
         "branch": f"{root}/branches",
         "pull requests": f"{root}/pulls",
-        "pull request": f"{root}/pulls/{pull}",
+        "red pull request": f"{root}/pulls/{pull}",
         "rerun button": f"{root}/pulls/{pull}/rerun",
-        "commit": f"{root}/commits/{month.rows[BaseCommit][-1]['sha']}",
+        "red commit": f"{root}/commits/{month.rows[BaseCommit][-1]['sha']}",
         "failures": f"{root}/failures",
         "failures, searched": f"{root}/failures?q=identifier+undefined",
         "commonest failure": f"{root}/failures/{month.findings[0].signature}",
@@ -77,12 +83,13 @@ def pages_of(month: Month) -> dict[str, str]:
         "status": "/status",
         f"{LOG_MEGABYTES} MB log": f"{root}/jobs/{job}?line={lines - 1000}",
     }
+    return {name: [path] for name, path in single.items()} | recent
 
 
-def time_page(client: TestClient, path: str, requests: int) -> tuple[float, float, float]:
+def time_page(client: TestClient, paths: list[str], requests: int) -> tuple[float, float, float]:
     """The first request's milliseconds, then the others' median and 95th percentile."""
     times = []
-    for _ in range(requests + 1):
+    for path in islice(cycle(paths), requests + 1):
         start = time.perf_counter()
         client.get(path).raise_for_status()
         times.append(1000 * (time.perf_counter() - start))
@@ -112,8 +119,8 @@ def main() -> int:
                 # As `citriage serve` does.
                 gc.freeze()
                 gc.set_threshold(GC_THRESHOLD)
-                for name, path in pages.items():
-                    first, median, slow = time_page(client, path, options.requests)
+                for name, paths in pages.items():
+                    first, median, slow = time_page(client, paths, options.requests)
                     is_late = slow > TARGET_MS or (name.endswith("log") and first > LOG_TARGET_MS)
                     print(f"{name:20} {first:7.0f} {median:7.0f} {slow:7.0f}{'  missed' * is_late}", flush=True)
                     missed |= is_late

@@ -32,6 +32,7 @@ class _Entry:
     source: Source | None
     left_out: bool
     roster_id: int | None
+    has_failures: bool
     # What a pass here looks like.
     trial: Trial
     # The roster of the job's previous report, or failing that of its first.
@@ -56,7 +57,7 @@ class Timeline:
         failures = sa.select(
             StoredFailure.number, StoredFailure.execution_id, StoredFailure.signature, StoredFailure.retried
         )
-        usable = StoredFailure.execution_id.in_([entry.id for entry in self._entries if not entry.left_out])
+        usable = StoredFailure.execution_id.in_([e.id for e in self._entries if e.has_failures and not e.left_out])
         for number, execution_id, signature, retried in session.execute(failures.where(usable)):
             self._failures[number][execution_id] = (signature, retried)
         quarantines = sa.select(Quarantine).filter_by(repository_id=project.id)
@@ -114,7 +115,8 @@ def _load_entries(
     branch = project.repository.default_branch
     is_commit = (BaseCommit.repository_id == project.id) & (BaseCommit.branch == branch)
     own = (Execution.id, Execution.job_id, Execution.run_id, Execution.attempt, Execution.state, Execution.url)
-    read = (Reading.source, Reading.left_out, Reading.roster_id)
+    has_failures = sa.exists().where(StoredFailure.execution_id == Execution.id)
+    read = (Reading.source, Reading.left_out, Reading.roster_id, has_failures)
     query = sa.select(*own, *read, Execution.head_sha, Execution.completed_at, Run.event, BaseCommit.message)
     query = query.select_from(Execution).join(Job).join(Run).outerjoin(Reading)
     query = query.join(BaseCommit, is_commit & (BaseCommit.sha == Execution.head_sha)).where(
@@ -133,11 +135,12 @@ def _load_entries(
     namesakes = Counter((job_id, run_id, attempt) for _, job_id, run_id, attempt, *_ in rows)
     ambiguous = {job_id for (job_id, _, _), count in namesakes.items() if count > 1}
     entries = []
-    for id_, job_id, _, _, state, url, source, left_out, roster_id, sha, ended_at, event, message in rows:
+    for id_, job_id, _, _, state, url, source, left_out, roster_id, failed, sha, ended_at, event, message in rows:
         # Jobs that share a name may differ in anything, so none is a repeat of another.
         job = id_ if job_id in ambiguous else (job_id, event)
         trial = Trial(sha, job=job, is_revert=bool(_REVERT.search(message)), url=url)
-        entries.append(_Entry(id_, job_id, state == State.PASSED, ended_at, source, bool(left_out), roster_id, trial))
+        passed = state == State.PASSED
+        entries.append(_Entry(id_, job_id, passed, ended_at, source, bool(left_out), roster_id, failed, trial))
     _carry_rosters(entries)
     return entries
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Session, load_only
+from sqlalchemy.orm import Session
 
 from app.builds.tables import BaseCommit, Execution, Job
 from app.diagnoses.tables import StoredFinding
-from app.history.jobs import base_executions, counterparts, families_for
+from app.history.jobs import Brief, base_executions, counterparts, families_for, read_briefs
 from app.history.timeline import Timeline, timelines_of
 from app.providers.interface import State
 from app.pulls.subjects import Subject
@@ -20,17 +20,12 @@ from classifiers.models import Finding, Kind
 
 # Shorter titles, like "Fix tests", are shared by unrelated changes.
 _DISTINCT_TITLE = 25
-# Thousands of executions are loaded, and their other columns are slow to decode.
-_ONLY_WHAT_IS_READ = load_only(
-    *(Execution.job_id, Execution.run_id, Execution.head_sha, Execution.attempt),
-    *(Execution.state, Execution.url, Execution.created_at),
-)
 
 
 @dataclass(frozen=True)
 class _Loaded:
-    by_family: dict[str, list[Execution]]
-    by_signature: dict[str, list[Execution]]
+    by_family: dict[str, list[Brief]]
+    by_signature: dict[str, list[Brief]]
 
 
 class BaseResults:
@@ -99,25 +94,25 @@ class BaseResults:
             for execution_id, signature in self._session.execute(matching):
                 signatures_of[execution_id].add(str(signature))
             relevant = Job.family.in_(self._families) | Execution.id.in_(list(signatures_of))
-            query = base_executions(self._project, timeline).where(relevant).options(_ONLY_WHAT_IS_READ)
+            query = base_executions(self._project, timeline).where(relevant)
             if self._as_of:
                 query = query.where(Execution.completed_at <= self._as_of)
             loaded = self._executions[key] = _Loaded(defaultdict(list), defaultdict(list))
-            for execution in self._session.scalars(query.order_by(Job.name, Execution.provider_id)):
-                loaded.by_family[execution.job.family].append(execution)
-                for signature in signatures_of[execution.id]:
-                    loaded.by_signature[signature].append(execution)
+            for brief in read_briefs(self._session, query.order_by(Job.name, Execution.provider_id)):
+                loaded.by_family[brief.job.family].append(brief)
+                for signature in signatures_of[brief.id]:
+                    loaded.by_signature[signature].append(brief)
         return self._executions[key]
 
 
-def _by_commit(executions: Iterable[Execution]) -> dict[str, list[Execution]]:
-    grouped: dict[str, list[Execution]] = defaultdict(list)
+def _by_commit(executions: Iterable[Brief]) -> dict[str, list[Brief]]:
+    grouped: dict[str, list[Brief]] = defaultdict(list)
     for execution in executions:
         grouped[execution.head_sha].append(execution)
     return grouped
 
 
-def _result(commit: BaseCommit, included: bool, own: list[Execution], same: list[Execution]) -> BaseResult:
+def _result(commit: BaseCommit, included: bool, own: list[Brief], same: list[Brief]) -> BaseResult:
     """`own` are the job's shards on this commit; `same` are all jobs there that have the failure's signature."""
     passed = [execution for execution in own if execution.state == State.PASSED]
     passed_jobs = {execution.job_id for execution in passed}
@@ -135,7 +130,7 @@ def _result(commit: BaseCommit, included: bool, own: list[Execution], same: list
     return BaseResult(commit.sha, outcome, included, shown.url if shown else "", commit.message)
 
 
-def _passed_later(failure: Execution, passes: list[Execution]) -> bool:
+def _passed_later(failure: Brief, passes: list[Brief]) -> bool:
     """A pass and then a failure may be a dependency's new release, which lasts."""
     return any(
         other.job_id == failure.job_id

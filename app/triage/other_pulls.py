@@ -61,6 +61,14 @@ def passed_on_rerun(as_of: datetime | None) -> sa.Exists:
     )
 
 
+def failed_since(since: datetime) -> sa.ColumnElement[bool]:
+    """For a query on findings. Only failed executions have any, but saying so spares PostgreSQL the others.
+
+    It leaves out the repository: given that too, SQLite pairs every finding with every failed execution.
+    """
+    return (Execution.state == State.FAILED) & (Execution.completed_at >= since)
+
+
 def load_hits(
     project: Project, session: Session, signatures: set[str], since: datetime, as_of: datetime | None = None
 ) -> dict[str, list[Hit]]:
@@ -69,7 +77,7 @@ def load_hits(
     columns = (Execution.head_sha, Execution.job_id, ended, Execution.url, passed_on_rerun(as_of))
     query = _with_pulls(sa.select(StoredFinding.signature, Pull, *columns).select_from(StoredFinding).join(Execution))
     query = query.where(StoredFinding.repository_id == project.id, StoredFinding.signature.in_(signatures))
-    query = query.where(Execution.completed_at >= since, Execution.completed_at <= as_of if as_of else sa.true())
+    query = query.where(failed_since(since), Execution.completed_at <= as_of if as_of else sa.true())
     hits: dict[str, list[Hit]] = defaultdict(list)
     for row in session.execute(query.order_by(Execution.completed_at.desc(), Execution.url).limit(MAX_SIGHTINGS)):
         hits[row.signature].append(Hit(*row[1:]))

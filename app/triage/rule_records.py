@@ -11,7 +11,7 @@ from app.diagnoses.tables import StoredFinding
 from app.providers import uploads
 from app.repositories.project import Project
 from app.triage.case import RuleRecord
-from app.triage.other_pulls import OUTAGE_WINDOW, Hit, burst, load_hits, passed_on_rerun
+from app.triage.other_pulls import OUTAGE_WINDOW, Hit, burst, failed_since, load_hits, passed_on_rerun
 from classifiers.models import Verdict
 
 # The record covers a rule's latest rerun commits within this time, so that a rule can earn its trust back.
@@ -35,7 +35,7 @@ def rule_record(
         StoredFinding.repository_id == project.id,
         StoredFinding.verdict == Verdict.FLAKY,
         StoredFinding.rule == rule,
-        Execution.completed_at >= at - RECORD_SPAN,
+        failed_since(at - RECORD_SPAN),
         sa.true() if for_upload else ~Execution.provider_id.startswith(uploads.UNTRUSTED),
         passed | _repeated(as_of),
     )
@@ -44,7 +44,7 @@ def rule_record(
     hits: dict[str, list[Hit]] = {}
     loaded_since = None
     # The record reaches back at least to here, and further if there were outages.
-    latest_commits = set(list(dict.fromkeys(row.head_sha for row in rows))[:RECORD_COMMITS])
+    latest_commits = set(list(dict.fromkeys(sha for sha, *_ in rows))[:RECORD_COMMITS])
     reach = min((failed_at for sha, failed_at, _, _ in rows if failed_at and sha in latest_commits), default=at)
     # Forty shards of one commit are one trial.
     trials: dict[str, bool] = {}

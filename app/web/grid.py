@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -14,11 +16,14 @@ from app.repositories.project import Project
 COMMITS = 24
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(NamedTuple):
     state: State
     # The newest failed execution, even if it then passed on rerun.
     failure_id: int | None
+
+
+# Nearly all of a large grid's cells are this one.
+_PASS = Cell(State.PASSED, None)
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Row:
     def full_name(self) -> str:
         return f"{self.job.workflow} / {self.job.name}"
 
-    @property
+    @cached_property
     def broken_at(self) -> list[str]:
         """The commits that have failed since the job last passed, newest first."""
         shas = []
@@ -73,8 +78,9 @@ def grid_of(project: Project, session: Session, branch: str) -> Grid:
         Execution.repository_id == project.id, Execution.head_sha.in_(commits), Run.base_branch == branch
     )
     cells: dict[int, dict[str, Cell]] = defaultdict(dict)
-    for job_id, sha, execution_id, state in session.execute(query.order_by(Run.created_at, Execution.attempt)):
-        cells[job_id][sha] = _after(cells[job_id].get(sha), execution_id, state)
+    for job_id, sha, execution_id, state in session.execute(query.order_by(Run.created_at, Execution.attempt)).all():
+        earlier = cells[job_id].get(sha)
+        cells[job_id][sha] = _after(earlier, execution_id, state) if earlier or state != _PASS.state else _PASS
     rows = [
         Row(job, {sha: cells[job.id][sha] for sha in commits if sha in cells[job.id]})
         for job in session.scalars(sa.select(Job).where(Job.id.in_(cells)))

@@ -58,9 +58,14 @@ def _needing_attention(project: Project, session: Session) -> list[tuple[Pull, d
     news = at_head.where(~is_cleared).order_by(VerdictChange.id.desc()).limit(1).scalar_subquery()
     query = sa.select(Pull).filter_by(repository_id=project.id, is_open=True).where(news.is_not(None))
     pulls = list(session.scalars(query.order_by(news.desc()).limit(2 * SHOWN)))
-    tallies = tallies_of(project, session, [(pull.number, pull.head_sha) for pull in pulls])
-    pairs = [(pull, tallies[pull.number, pull.head_sha]) for pull in pulls]
-    return [(pull, tally) for pull, tally in pairs if set(tally) & set(Verdict)][:SHOWN]
+    found: list[tuple[Pull, dict[str, int]]] = []
+    # The query cannot tell that a newer run has replaced a failure, so it gives spare ones.
+    for some in (pulls[:SHOWN], pulls[SHOWN:]):
+        if len(found) < SHOWN:
+            tallies = tallies_of(project, session, [(pull.number, pull.head_sha) for pull in some])
+            pairs = [(pull, tallies[pull.number, pull.head_sha]) for pull in some]
+            found += [(pull, tally) for pull, tally in pairs if set(tally) & set(Verdict)]
+    return found[:SHOWN]
 
 
 def _per_day(project: Project, session: Session, period: Period) -> Chart:

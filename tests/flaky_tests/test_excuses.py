@@ -180,7 +180,7 @@ def test_the_demos_samples(world, repo):
     for commit in range(10):
         repo.push()
         play_unit_tests(repo, commit)
-    world.settle()
+        world.settle()
     play_flaky_pull(repo, world.settle)
     assert list(states(world, repo).values()) == ["flaky", "broken", "flaky"]
     assert world.get(repo, "pulls/1")["jobs"][0]["verdict"] == "flaky"
