@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from app.builds.fetching import fetch_commit_runs, fetch_run, fetch_unlisted_jobs
 from app.builds.snapshot import Snapshot, take_snapshot
 from app.builds.statuses import fetch_statuses, schedule_following
-from app.builds.tables import Commit, Execution
+from app.builds.tables import Commit, Execution, Run
 from app.errors import RemoteError
 from app.history.fetching import fetch_base
+from app.providers import actions
 from app.providers.circleci import provider as circleci
 from app.providers.interface import State
 from app.pulls.comparing import fetch_comparisons
@@ -43,6 +44,9 @@ class Lookups:
         self._find_pulls()
         if insist or self.is_watched:
             self._list_ci()
+        elif unexplained := _failed_without_a_job(self.snapshot):
+            with self._asking("its jobs"):
+                fetch_unlisted_jobs(self.project, unexplained)
         if failed := [execution for job in self.snapshot.jobs for execution in job.failed]:
             for subject in self.proposals:
                 self._look_at_base(subject, failed)
@@ -119,6 +123,13 @@ class Lookups:
     def _note_failure(self, what: str, error: RemoteError) -> None:
         log.warning("Commit %s: cannot look up %s: %s", self.sha, what, error)
         self.failed = True
+
+
+def _failed_without_a_job(snapshot: Snapshot) -> list[Run]:
+    """A branch's runs whose failure only a listing can show, such as that of a workflow that could not start."""
+    explained = {e.run_id for e in snapshot.executions if e.state in (State.FAILED, State.CANCELLED)}
+    failed = [run for run in snapshot.runs if run.base_branch and run.state == State.FAILED and not run.is_listed]
+    return [run for run in failed if run.provider == actions.NAME and run.id not in explained]
 
 
 def _may_have_failed(snapshot: Snapshot) -> bool:

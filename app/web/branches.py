@@ -39,7 +39,7 @@ def branches(view: Reader, branch: str = "", q: SearchText = "", page: Page = 1)
 
 def breakages_of(view: RepositoryView, session: Session, rows: list[Row]) -> dict[int, Finding]:
     """What fails each broken job, by its newest failed execution."""
-    ids = [row.cells[row.broken_at[0]].failure_id for row in rows if row.broken_at]
+    ids = [row.failure_id for row in rows if row.broken_at]
     query = sa.select(Execution, StoredFinding).join(StoredFinding)
     found = session.execute(query.where(Execution.id.in_(ids), StoredFinding.rank == 0))
     return {execution.id: shown(view, execution, row.finding) for execution, row in found}

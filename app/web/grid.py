@@ -3,17 +3,24 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from app.builds.snapshot import group_attempts
 from app.builds.tables import BaseCommit, Execution, Job, Run
+from app.providers import actions
 from app.providers.interface import State
 from app.repositories.project import Project
 
 COMMITS = 24
+# A job that failed and has not run since is shown for this long. It may be weekly, or it may have been removed.
+BROKEN_FOR = timedelta(days=8)
+_RESULTS = (State.PASSED, State.FAILED)
 
 
 class Cell(NamedTuple):
@@ -22,8 +29,10 @@ class Cell(NamedTuple):
     failure_id: int | None
 
 
-# Nearly all of a large grid's cells are this one.
-_PASS = Cell(State.PASSED, None)
+# By job, then by commit.
+_Cells = dict[int, dict[str, Cell]]
+# Nearly all of a large grid's cells are one of these.
+_PLAIN = {state: Cell(state, None) for state in State}
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,11 @@ class Row:
                 break
             shas += [sha] if cell.state == State.FAILED else []
         return shas
+
+    @property
+    def failure_id(self) -> int | None:
+        """The newest execution that shows it broken."""
+        return self.cells[self.broken_at[0]].failure_id if self.broken_at else None
 
     @property
     def has_passed(self) -> bool:
@@ -70,23 +84,77 @@ class Grid:
 
 
 def grid_of(project: Project, session: Session, branch: str) -> Grid:
-    newest = sa.select(BaseCommit).filter_by(repository_id=project.id, branch=branch)
-    newest = newest.order_by(BaseCommit.arrived_at.desc(), BaseCommit.first_run.desc()).limit(COMMITS)
-    commits = {commit.sha: commit for commit in session.scalars(newest)}
-    query = sa.select(Execution.job_id, Execution.head_sha, Execution.id, Execution.state).join(Execution.run)
-    query = query.where(
-        Execution.repository_id == project.id, Execution.head_sha.in_(commits), Run.base_branch == branch
+    on_branch = sa.select(BaseCommit).filter_by(repository_id=project.id, branch=branch)
+    on_branch = on_branch.order_by(BaseCommit.arrived_at.desc(), BaseCommit.first_run.desc())
+    commits = {commit.sha: commit for commit in session.scalars(on_branch.limit(COMMITS))}
+    own = (
+        sa.select(Execution).join(Execution.run).where(Execution.repository_id == project.id, Run.base_branch == branch)
     )
-    cells: dict[int, dict[str, Cell]] = defaultdict(dict)
-    for job_id, sha, execution_id, state in session.execute(query.order_by(Run.created_at, Execution.attempt)).all():
-        earlier = cells[job_id].get(sha)
-        cells[job_id][sha] = _after(earlier, execution_id, state) if earlier or state != _PASS.state else _PASS
+    cells = _cells(session, own.where(Execution.head_sha.in_(commits)))
+    for job_id, older in _older_breakages(project, session, own, cells).items():
+        cells.setdefault(job_id, {}).update(older)
+    beyond = {sha for row in cells.values() for sha in row} - commits.keys()
+    commits |= {commit.sha: commit for commit in session.scalars(on_branch.where(BaseCommit.sha.in_(beyond)))}
     rows = [
         Row(job, {sha: cells[job.id][sha] for sha in commits if sha in cells[job.id]})
         for job in session.scalars(sa.select(Job).where(Job.id.in_(cells)))
     ]
-    rows.sort(key=_rank)
-    return Grid(branch, commits, rows)
+    mended = _mended_workflows(project, session, branch, rows)
+    return Grid(branch, commits, sorted((row for row in rows if row.job.id not in mended), key=_rank))
+
+
+def _cells(session: Session, executions: sa.Select[Execution]) -> _Cells:
+    columns = (Execution.job_id, Execution.head_sha, Execution.id, Execution.state)
+    cells: _Cells = defaultdict(dict)
+    ids: dict[tuple[int, str], list[int]] = defaultdict(list)
+    query = executions.with_only_columns(*columns).order_by(Execution.id)
+    for job_id, sha, execution_id, state in session.execute(query).all():
+        ids[job_id, sha].append(execution_id)
+        cell = cells[job_id].get(sha)
+        if state == State.FAILED:
+            cells[job_id][sha] = Cell(state, execution_id)
+        elif cell is None or cell.state not in _RESULTS:
+            cells[job_id][sha] = _PLAIN[state]
+    # Whether a pass takes a failure's place depends on their runs and attempts, so only these are loaded whole.
+    disputed = [own for (job_id, sha), own in ids.items() if len(own) > 1 and cells[job_id][sha].failure_id]
+    loaded = {e.id: e for e in session.scalars(sa.select(Execution).where(Execution.id.in_([*chain(*disputed)])))}
+    for own in disputed:
+        first = loaded[own[0]]
+        cells[first.job_id][first.head_sha] = _settled([loaded[execution_id] for execution_id in own])
+    return cells
+
+
+def _settled(executions: list[Execution]) -> Cell:
+    """Of one job on one commit, with a failure among them."""
+    failed = [job for job in group_attempts(executions) if job.failed]
+    red = [job for job in failed if job.state != State.PASSED and not job.superseded]
+    return Cell(State.FAILED if red else State.PASSED, (red or failed)[-1].failed[-1].id)
+
+
+def _older_breakages(project: Project, session: Session, own: sa.Select[Execution], recent: _Cells) -> _Cells:
+    """The jobs that have no result on the recent commits, such as a nightly one, and that failed when they last ran."""
+    known = [job_id for job_id, cells in recent.items() if any(cell.state in _RESULTS for cell in cells.values())]
+    lately = own.where(Execution.completed_at >= project.now() - BROKEN_FOR, Execution.state.in_(_RESULTS))
+    failures = lately.where(Execution.state == State.FAILED, Execution.job_id.not_in(known))
+    if not (jobs := set(session.scalars(failures.with_only_columns(Execution.job_id)))):
+        return {}
+    theirs = lately.where(Execution.job_id.in_(jobs)).with_only_columns(Execution.job_id, Execution.head_sha)
+    last = dict(session.execute(theirs.order_by(Run.created_at)).all())
+    older = _cells(session, own.where(Execution.job_id.in_(jobs), Execution.head_sha.in_(set(last.values()))))
+    return {job: {sha: older[job][sha]} for job, sha in last.items() if older[job][sha].state == State.FAILED}
+
+
+def _mended_workflows(project: Project, session: Session, branch: str, rows: list[Row]) -> set[int]:
+    """The jobs that stand in for a workflow which could not start, and has since passed. They never pass themselves."""
+    ids = [row.failure_id for row in rows if row.broken_at]
+    query = sa.select(Execution).where(Execution.id.in_(ids), Execution.provider_id.startswith(actions.START_UP))
+    passes = sa.select(Run).filter_by(repository_id=project.id, base_branch=branch, state=State.PASSED)
+    return {
+        failure.job_id
+        for failure in session.scalars(query).all()
+        for run in session.scalars(passes.where(Run.created_at > failure.run.created_at)).all()
+        if (run.identity, run.event) == (failure.run.identity, failure.run.event)
+    }
 
 
 def neighbours(session: Session, commit: BaseCommit) -> tuple[str | None, str | None]:
@@ -102,12 +170,3 @@ def _rank(row: Row) -> tuple[bool, bool, str]:
     # So that shard 2 comes before shard 10.
     name = re.sub(r"\d+", lambda digits: digits[0].zfill(10), row.full_name)
     return not row.broken_at, not any(cell.failure_id for cell in row.cells.values()), name
-
-
-def _after(earlier: Cell | None, execution_id: int, state: State) -> Cell:
-    """Only a pass takes a failure's place."""
-    if state == State.FAILED:
-        return Cell(state, execution_id)
-    if earlier and earlier.state in (State.FAILED, State.PASSED) and state != State.PASSED:
-        return earlier
-    return Cell(state, earlier.failure_id if earlier else None)

@@ -1,36 +1,65 @@
 """A failed job's diagnosis, and its log."""
 
+from dataclasses import astuple, dataclass
+from typing import Annotated
+
 import sqlalchemy as sa
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, Depends, HTTPException, Response
 from fastapi.responses import StreamingResponse
 
 from app.builds.tables import Execution
 from app.diagnoses.downloads import stored_log
 from app.diagnoses.tables import StoredDiagnosis, StoredFinding
 from app.logs.blocks import PackedLog, read_chunks
+from app.pulls.subjects import Subject
 from app.repositories.exposure import may_see_log
-from app.triage.assessment import assess_job
+from app.repositories.project import Project
+from app.triage.assessment import FailedJob, assess_job
+from app.triage.decide import severity
 from app.web.access import Id, Reader, RepositoryView, SearchText
 from app.web.log_windows import search, window_around
 from app.web.offers import Offers
-from app.web.pulls import subject_at
+from app.web.pulls import find_pull, subject_in, subjects_at
 from app.web.turns import SEARCHES
 from app.web.veiling import sees_excerpts, shown
 
 _GONE = "The stored log is missing from `CITRIAGE_DATA_DIR`."
 
-router = APIRouter(prefix="/repos/{owner}/{repo}/jobs/{job_id}")
+router = APIRouter(prefix="/repos/{owner}/{repo}")
 
 
-@router.get("")
-def diagnosis(view: Reader, job_id: Id, line: int | None = None, q: SearchText = "", start: int = 1) -> Response:
-    project, execution = view.project, _execution(view, job_id)
+@dataclass(frozen=True)
+class Place:
+    """Where in the log to look."""
+
+    line: int | None = None
+    q: SearchText = ""
+    start: int = 1
+
+
+Asked = Annotated[Place, Depends()]
+
+
+@router.get("/jobs/{job_id}")
+def diagnosis(view: Reader, job_id: Id, place: Asked) -> Response:
+    execution = _execution(view, job_id)
+    return _page(view, execution, subjects_at(view.project, execution.head_sha), place)
+
+
+@router.get("/pulls/{number}/jobs/{job_id}")
+def diagnosis_in_pull(view: Reader, number: Id, job_id: Id, place: Asked) -> Response:
+    execution = _execution(view, job_id)
+    subject = subject_in(view.project, find_pull(view.project, number), execution.head_sha)
+    return _page(view, execution, [subject], place)
+
+
+def _page(view: RepositoryView, execution: Execution, subjects: list[Subject], place: Place) -> Response:
+    project, (line, q, start) = view.project, astuple(place)
     with project.read() as session:
-        rows = session.scalars(sa.select(StoredFinding).filter_by(execution_id=job_id).order_by(StoredFinding.rank))
-        findings = [shown(view, execution, row.finding) for row in rows]
-        stored = session.get(StoredDiagnosis, job_id) if sees_excerpts(view, execution) else None
-    subject = subject_at(project, execution.head_sha)
-    job = assess_job(project, subject, job_id) if subject else None
+        rows = sa.select(StoredFinding).filter_by(execution_id=execution.id).order_by(StoredFinding.rank)
+        findings = [shown(view, execution, row.finding) for row in session.scalars(rows)]
+        stored = session.get(StoredDiagnosis, execution.id) if sees_excerpts(view, execution) else None
+    subject, job = _strictest(project, subjects, execution)
     window = matches = None
     if log := _visible_log(view, execution):
         cause = next((finding.line for finding in findings if finding.line), log.lines)
@@ -58,7 +87,7 @@ def diagnosis(view: Reader, job_id: Id, line: int | None = None, q: SearchText =
     )
 
 
-@router.get("/log.txt")
+@router.get("/jobs/{job_id}/log.txt")
 def download(view: Reader, job_id: Id) -> Response:
     log, store = _visible_log(view, _execution(view, job_id)), view.services.logs
     if log is None:
@@ -69,6 +98,15 @@ def download(view: Reader, job_id: Id) -> Response:
         raise HTTPException(404, _GONE) from None
     headers = {"Content-Disposition": f'attachment; filename="job-{job_id}.log"'}
     return StreamingResponse(read_chunks(store, log), media_type="text/plain", headers=headers)
+
+
+def _strictest(
+    project: Project, subjects: list[Subject], execution: Execution
+) -> tuple[Subject | None, FailedJob | None]:
+    """A commit can be on a branch and head several pull requests, and each has its own verdict."""
+    # Among equals a pull request speaks, as it has the buttons.
+    judged = [(subject, assess_job(project, subject, execution.id)) for subject in reversed(subjects)]
+    return min(judged, key=lambda pair: severity(pair[1].ruling) if pair[1] else 0, default=(None, None))
 
 
 def _execution(view: RepositoryView, job_id: int) -> Execution:

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Response
 from sqlalchemy.orm import Session
 
-from app.builds.tables import Execution
+from app.builds.tables import Execution, Status
 from app.providers.interface import State
 from app.pulls.tables import Pull
 from app.repositories.project import Project
@@ -56,15 +56,18 @@ def _needing_attention(project: Project, session: Session) -> list[tuple[Pull, d
         VerdictChange.verdict.in_((Verdict.FLAKY, Verdict.INFRA)), NEXT_RESULT.is_not_distinct_from(State.PASSED)
     )
     news = at_head.where(~is_cleared).order_by(VerdictChange.id.desc()).limit(1).scalar_subquery()
-    query = sa.select(Pull).filter_by(repository_id=project.id, is_open=True).where(news.is_not(None))
-    pulls = list(session.scalars(query.order_by(news.desc()).limit(2 * SHOWN)))
+    # Another CI system has reported a failure, and has yet to answer for it.
+    unread = sa.select(Status.sha).filter_by(repository_id=project.id, is_settled=False, state=State.FAILED)
+    query = sa.select(Pull).filter_by(repository_id=project.id, is_open=True)
+    query = query.where(news.is_not(None) | Pull.head_sha.in_(unread)).order_by(news.desc().nulls_first())
     found: list[tuple[Pull, dict[str, int]]] = []
-    # The query cannot tell that a newer run has replaced a failure, so it gives spare ones.
-    for some in (pulls[:SHOWN], pulls[SHOWN:]):
-        if len(found) < SHOWN:
-            tallies = tallies_of(project, session, [(pull.number, pull.head_sha) for pull in some])
-            pairs = [(pull, tallies[pull.number, pull.head_sha]) for pull in some]
-            found += [(pull, tally) for pull, tally in pairs if set(tally) & set(Verdict)]
+    # The query cannot tell that a newer run has replaced a failure. The tallies can.
+    for pulls in session.scalars(query).partitions(SHOWN):
+        tallies = tallies_of(project, session, [(pull, pull.head_sha) for pull in pulls])
+        pairs = [(pull, tallies[pull.number, pull.head_sha]) for pull in pulls]
+        found += [(pull, tally) for pull, tally in pairs if set(tally) & set(Verdict)]
+        if len(found) >= SHOWN:
+            break
     return found[:SHOWN]
 
 

@@ -36,7 +36,7 @@ def pulls(view: Reader, state: Literal["open", "closed"] = "open", q: SearchText
     query = query.where(*map(_mentions, q.split()[:8])).order_by(Pull.number.desc())
     with view.project.read() as session:
         found = list(session.scalars(query.offset((page - 1) * PULLS_PER_PAGE).limit(PULLS_PER_PAGE + 1)))
-        tallies = tallies_of(view.project, session, [(pull.number, pull.head_sha) for pull in found])
+        tallies = tallies_of(view.project, session, [(pull, pull.head_sha) for pull in found])
     paging = {"page": page, "has_more": len(found) > PULLS_PER_PAGE}
     return view.page("pulls.html", pulls=found[:PULLS_PER_PAGE], tallies=tallies, state=state, q=q, **paging)
 
@@ -46,26 +46,25 @@ def pull(
     view: Reader, number: Id, commit: str | None = None, command: Annotated[int, Query(ge=0, lt=2**63)] = 0
 ) -> Response:
     project, found = view.project, find_pull(view.project, number)
+    subject = subject_in(project, found, commit or found.head_sha)
     with project.read() as session:
         own = sa.select(PullCommit.sha).filter_by(repository_id=project.id, number=number)
-        if commit not in (None, found.head_sha, *session.scalars(own)):
-            raise HTTPException(404, "That commit has never been this pull request's head.")
         newest = sa.select(Commit).filter_by(repository_id=project.id).where(Commit.sha.in_(own))
         commits = list(session.scalars(newest.order_by(Commit.first_seen_at.desc()).limit(EARLIER_COMMITS)))
         asked = sa.select(Command).filter_by(repository_id=project.id, pull_number=number)
         context = {
             "commits": commits,
-            "tallies": tallies_of(project, session, [(number, each.sha) for each in commits]),
+            "tallies": tallies_of(project, session, [(found, each.sha) for each in commits]),
             "commands": list(session.scalars(asked.order_by(Command.id.desc()).limit(6))),
             "outcome": session.scalar(asked.filter_by(id=command, login=view.visitor.login)) if command else None,
             "muted": is_muted(session, found),
         }
-    return _verdicts(view, "pull.html", Subject(commit or found.head_sha, found.base_branch, found), **context)
+    return _verdicts(view, "pull.html", subject, **context)
 
 
 @router.get("/commits/{sha}")
 def commit(view: Reader, sha: str) -> Response:
-    subject = subject_at(view.project, sha, landed_first=True)
+    subject = next(iter(subjects_at(view.project, sha)), None)
     if subject is None:
         raise HTTPException(404, "No such commit is known. Give its full SHA.")
     if subject.pull:
@@ -85,15 +84,21 @@ def find_pull(project: Project, number: int) -> Pull:
     return found
 
 
-def subject_at(project: Project, sha: str, landed_first: bool = False) -> Subject | None:
-    """Unlike the verdicts that are posted, this also finds a pull request's earlier commits."""
+def subject_in(project: Project, pull: Pull, sha: str) -> Subject:
     with project.read() as session:
-        proposed, landed = next(iter(proposals_at(project, session, sha)), None), landed_subject(project, session, sha)
-        if subject := (landed or proposed if landed_first else proposed or landed):
-            return subject
-        number = session.scalar(sa.select(sa.func.max(PullCommit.number)).filter_by(repository_id=project.id, sha=sha))
-        earlier = session.get(Pull, (project.id, number)) if number else None
-    return Subject(sha, earlier.base_branch, earlier) if earlier else None
+        if sha != pull.head_sha and session.get(PullCommit, (project.id, sha, pull.number)) is None:
+            raise HTTPException(404, "That commit has never been this pull request's head.")
+    return Subject(sha, pull.base_branch, pull)
+
+
+def subjects_at(project: Project, sha: str) -> list[Subject]:
+    """Its branch first. Unlike the verdicts that are posted, this also finds a pull request's earlier commits."""
+    with project.read() as session:
+        landed, proposed = landed_subject(project, session, sha), proposals_at(project, session, sha)
+        numbers = sa.select(PullCommit.number).filter_by(repository_id=project.id, sha=sha)
+        earlier = sa.select(Pull).filter_by(repository_id=project.id).where(Pull.number.in_(numbers))
+        proposed = proposed or [Subject(sha, pull.base_branch, pull) for pull in session.scalars(earlier)]
+    return [landed, *proposed] if landed else proposed
 
 
 def _mentions(word: str) -> sa.ColumnElement[bool]:

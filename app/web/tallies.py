@@ -6,8 +6,10 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.builds.snapshot import Attempts, group_attempts
-from app.builds.tables import Execution, Job
+from app.builds.statuses import awaited_statuses
+from app.builds.tables import Execution, Job, Status
 from app.providers.interface import State
+from app.pulls.tables import Pull
 from app.repositories.project import Project
 from app.triage.tables import VerdictChange
 from classifiers.models import Verdict
@@ -17,24 +19,36 @@ Head = tuple[int, str]
 _ORDER = ("legit", "unknown", "upstream", "infra", "flaky", "running", "cancelled", "passed")
 
 
-def tallies_of(project: Project, session: Session, heads: list[Head]) -> dict[Head, dict[str, int]]:
-    shas = [sha for _, sha in heads]
+def tallies_of(project: Project, session: Session, commits: list[tuple[Pull, str]]) -> dict[Head, dict[str, int]]:
+    shas = [sha for _, sha in commits]
     weights = _representatives(project, session, shas)
     executions: dict[str, list[Execution]] = defaultdict(list)
     for execution in session.scalars(sa.select(Execution).where(Execution.id.in_(weights))):
         executions[execution.head_sha].append(execution)
-    changes = sa.select(VerdictChange.pull_number, VerdictChange.execution_id, VerdictChange.verdict)
+    keys = (VerdictChange.pull_number, VerdictChange.execution_id)
+    changes = sa.select(*keys, VerdictChange.verdict, VerdictChange.changed_at).order_by(VerdictChange.id)
     changes = changes.where(VerdictChange.repository_id == project.id, VerdictChange.sha.in_(shas))
-    verdicts = {(number, job): verdict for number, job, verdict in session.execute(changes.order_by(VerdictChange.id))}
+    recorded = {(number, job): (verdict, at) for number, job, verdict, at in session.execute(changes)}
+    unsettled = sa.select(Status.sha).filter_by(repository_id=project.id, is_settled=False)
+    awaiting = set(session.scalars(unsettled.where(Status.sha.in_(shas))))
 
-    def tally(number: int, sha: str) -> dict[str, int]:
+    def verdict_on(pull: Pull, job: Attempts) -> Verdict | None:
+        verdict, at = recorded.get((pull.number, job.failed[0].id), (None, None))
+        last = job.failed[-1]
+        # Only the head's verdicts are kept up, so an earlier commit's may predate its last failure.
+        is_outdated = at and last.head_sha != pull.head_sha and (last.examined_at or project.now()) > at
+        return None if is_outdated and verdict and verdict.excuses else verdict
+
+    def tally(pull: Pull, sha: str) -> dict[str, int]:
         counts = Counter[str]()
         for job in group_attempts(executions[sha]):
-            verdict = verdicts.get((number, job.failed[0].id)) if job.failed else None
-            counts[_standing(job, verdict)] += 0 if job.superseded else weights[job.latest.id]
+            standing = _standing(job.state, verdict_on(pull, job) if job.failed else None)
+            counts[standing] += 0 if job.superseded else weights[job.latest.id]
+        for status in awaited_statuses(project, session, sha) if sha in awaiting else ():
+            counts[_standing(status.state, None)] += 1
         return {kind: counts[kind] for kind in _ORDER if counts[kind]}
 
-    return {head: tally(*head) for head in heads}
+    return {(pull.number, sha): tally(pull, sha) for pull, sha in commits}
 
 
 def _representatives(project: Project, session: Session, shas: list[str]) -> Counter[int]:
@@ -50,7 +64,7 @@ def _representatives(project: Project, session: Session, shas: list[str]) -> Cou
     )
 
 
-def _standing(job: Attempts, verdict: Verdict | None) -> str:
-    if job.state == State.FAILED or (verdict and not verdict.excuses):
+def _standing(state: State, verdict: Verdict | None) -> str:
+    if state == State.FAILED or (verdict and not verdict.excuses):
         return verdict or Verdict.UNKNOWN
-    return job.state if job.state.is_final else State.RUNNING
+    return state if state.is_final else State.RUNNING

@@ -97,6 +97,7 @@ def test_a_verdict_is_overridden_by_keyboard_among_many_jobs(make_world, page):
         address = link_in(world.comment(pull), "Dashboard")
         page.goto(f"{world.settings.public_url}/signin/github?next={urlsplit(address).path}")
         page.get_by_role("link", name="maintainer").click()
+        page.wait_for_url(address)
         override = page.locator("summary", has_text="Override build 6")
         expect(override).to_be_hidden()
         page.get_by_text("3 more jobs failed this way").press("Enter")

@@ -27,6 +27,7 @@ EXPECTED = {
     f"POST {REPO}/pulls/{{number}}/{{verb}}": Expect(401, 303, 404),
     f"GET {REPO}/commits/{{sha}}": FOR_READERS,
     f"GET {REPO}/jobs/{{job_id}}": Expect(404, 200, 404, query={"q": "error"}),
+    f"GET {REPO}/pulls/{{number}}/jobs/{{job_id}}": Expect(404, 200, 404, query={"q": "error"}),
     f"GET {REPO}/jobs/{{job_id}}/log.txt": FOR_READERS,
     f"GET {REPO}/failures": Expect(404, 200, 404, query={"q": "error"}),
     f"GET {REPO}/failures.csv": FOR_READERS,
