@@ -50,19 +50,22 @@ def overview(view: Reader, period: Recent, branch: str = "") -> Response:
 
 def _needing_attention(project: Project, session: Session) -> list[tuple[Pull, dict[str, int]]]:
     """Open pull requests with a job that still counts against them, the latest news first."""
-    at_head = sa.select(VerdictChange.id).join(Execution).correlate(Pull)
+    at_head = sa.select(sa.func.max(VerdictChange.id)).join(Execution).correlate(Pull)
     at_head = at_head.where(VerdictChange.repository_id == project.id, VerdictChange.sha == Pull.head_sha)
     is_cleared = sa.and_(
         VerdictChange.verdict.in_((Verdict.FLAKY, Verdict.INFRA)), NEXT_RESULT.is_not_distinct_from(State.PASSED)
     )
-    news = at_head.where(~is_cleared).order_by(VerdictChange.id.desc()).limit(1).scalar_subquery()
+    news = at_head.where(~is_cleared).scalar_subquery()
     # Another CI system has reported a failure, and has yet to answer for it.
     unread = sa.select(Status.sha).filter_by(repository_id=project.id, is_settled=False, state=State.FAILED)
-    query = sa.select(Pull).filter_by(repository_id=project.id, is_open=True)
-    query = query.where(news.is_not(None) | Pull.head_sha.in_(unread)).order_by(news.desc().nulls_first())
+    query = sa.select(Pull, news, Pull.head_sha.in_(unread)).filter_by(repository_id=project.id, is_open=True)
+    # Chosen and sorted here, as SQL would work out the news once for each.
+    rows = sorted(session.execute(query), key=lambda row: (not row[2], -(row[1] or 0)))
+    candidates = [pull for pull, has_news, is_unread in rows if has_news or is_unread]
     found: list[tuple[Pull, dict[str, int]]] = []
     # The query cannot tell that a newer run has replaced a failure. The tallies can.
-    for pulls in session.scalars(query).partitions(SHOWN):
+    for start in range(0, len(candidates), SHOWN):
+        pulls = candidates[start : start + SHOWN]
         tallies = tallies_of(project, session, [(pull, pull.head_sha) for pull in pulls])
         pairs = [(pull, tallies[pull.number, pull.head_sha]) for pull in pulls]
         found += [(pull, tally) for pull, tally in pairs if set(tally) & set(Verdict)]
