@@ -10,8 +10,9 @@ run: $(INSTALLED)
 demo: $(INSTALLED)
 	$(BIN)/citriage demo
 
+# Many tests wait on real processes, so two cores keep three of them busy.
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 3
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
