@@ -137,6 +137,7 @@ def test_an_outside_log_is_shown_as_the_setting_says(make_world, setting, excerp
         "/branches",
         "/pulls/1",
         job,
+        f"/pulls/1{job}",
         "/failures?q=csrmm",
         "/failures.csv",
         f"/failures/{finding.signature}",
@@ -144,7 +145,8 @@ def test_an_outside_log_is_shown_as_the_setting_says(make_world, setting, excerp
     )
     for person, is_writer in ((signed_in(world, "contributor"), False), (signed_in(world, "maintainer"), True)):
         assert {"cusparseScsrmm2" in person.get(ROOT + path).text for path in with_excerpts} == {excerpts or is_writer}
-        whole = [words(person.get(ROOT + path)) for path in (job, f"{job}?q=farfrom", f"{job}/log.txt")]
+        with_log = (job, f"{job}?q=farfrom", f"/pulls/1{job}?q=farfrom", f"{job}/log.txt")
+        whole = [words(person.get(ROOT + path)) for path in with_log]
         whole.append(person.post(f"{ROOT}/rules/draft", id="a/b", verdict="legit", pattern="FarFrom").text)
         assert {"FarFromTheCause" in page for page in whole} == {log or is_writer}
 
