@@ -13,7 +13,7 @@ NAME = "github-actions"
 
 _UNFINISHED = {"waiting": State.WAITING, "action_required": State.WAITING, "in_progress": State.RUNNING}
 # Any other conclusion is a failure, so that a new one is never taken for a pass.
-_CONCLUSIONS = {
+CONCLUSIONS = {
     "": State.RUNNING,
     "action_required": State.WAITING,
     "success": State.PASSED,
@@ -147,7 +147,7 @@ def _storable(name: str) -> str:
 
 def _state(item: payloads.Run | payloads.Job) -> State:
     if item.status == "completed":
-        return _CONCLUSIONS.get(item.conclusion, State.FAILED)
+        return CONCLUSIONS.get(item.conclusion, State.FAILED)
     return _UNFINISHED.get(item.status, State.QUEUED)
 
 

@@ -2,28 +2,20 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import IO
 
-from app.errors import RemoteError
 from app.github import payloads
-from app.providers.interface import ReportedTest, State
+from app.providers.actions import CONCLUSIONS
+from app.providers.interface import State
+from app.providers.unasked import Unasked
 
 # The provider of a job that is known by its status alone.
 NAME = "status"
+PROVIDER = Unasked("The job is known by its status alone")
 AUTOTESTER_CONTEXT = "citriage/autotester"
 _OWN_CHECK = "citriage"
 _ACTIONS_APP = "github-actions"
 # Anything else is a failure. Jenkins reports a failed build as `error`.
 _STATES = {"pending": State.RUNNING, "success": State.PASSED}
-_CONCLUSIONS = {
-    "": State.RUNNING,
-    "action_required": State.WAITING,
-    "success": State.PASSED,
-    "cancelled": State.CANCELLED,
-    "stale": State.CANCELLED,
-    "skipped": State.SKIPPED,
-    "neutral": State.SKIPPED,
-}
 
 
 @dataclass(frozen=True)
@@ -35,22 +27,6 @@ class StatusReport:
     state: State
     url: str
     at: datetime | None
-
-
-class Unfollowed:
-    """A job whose link is never fetched."""
-
-    def download_log(self, job_id: str, file: IO[bytes], max_bytes: int) -> None:
-        raise RemoteError("The job is known by its status alone", 410)
-
-    def notes(self, notes_id: str) -> list[str]:
-        return []
-
-    def tests(self, job_id: str) -> list[ReportedTest]:
-        return []
-
-    def is_time_out(self, notes: list[str]) -> bool:
-        return False
 
 
 def read_status(sha: str, status: payloads.Status) -> StatusReport | None:
@@ -65,7 +41,7 @@ def read_check(check: payloads.CheckRun) -> StatusReport | None:
     """None for our own, and for a job of GitHub Actions, which has events of its own."""
     if check.name == _OWN_CHECK or check.app.slug in (_ACTIONS_APP, "") or not check.head_sha.isalnum():
         return None
-    state = _CONCLUSIONS.get(check.conclusion, State.FAILED)
+    state = CONCLUSIONS.get(check.conclusion, State.FAILED)
     url, at = _web_link(check.details_url or check.html_url), check.completed_at or check.started_at
     return StatusReport(check.head_sha, True, check.id, check.name, state, url, at)
 

@@ -54,8 +54,8 @@ class Project:
         if self.lists_jobs(name):
             return self.workflows(name)
         if name == uploads.NAME:
-            return uploads.Uploads()
-        return statuses.Unfollowed() if name == statuses.NAME else self.jenkins
+            return uploads.PROVIDER
+        return statuses.PROVIDER if name == statuses.NAME else self.jenkins
 
     def lists_jobs(self, name: str) -> bool:
         """Whether `workflows` has this provider. The others' runs are stored whole."""
