@@ -62,11 +62,24 @@ class Finding:
     step: str | None = None
     test: str | None = None
     test_command: str | None = None
-    # The source location that the message names, as the tool printed it.
+    # The deepest place in the project's own code that the report names, as the tool printed it.
     path: str | None = None
     path_line: int | None = None
     # The GPU probe that can test this finding; its parameters are among the facts.
     probe: str | None = None
+    # The exception's class, or the tool's name for the error.
+    error_type: str | None = None
+    # What stands at `path`, where the report says.
+    function: str | None = None
+    statement: str | None = None
+    # Further lines of the report: expected and actual values, notes.
+    explanation: tuple[str, ...] = ()
+    # The numbers that the signature leaves out of the message, in order, each with its unit.
+    values: tuple[str, ...] = ()
+    # How many different places or tests reported this error.
+    occurrences: int = 1
+    # Every test that this failure took down, `test` first.
+    tests: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -79,6 +92,14 @@ class Change:
 
 
 @dataclass(frozen=True)
+class RunnerUp:
+    """A line that is nearly as likely to be the cause as the first finding's."""
+
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
 class Diagnosis:
     verdict: Verdict
     # Every independent failure, the most likely cause first.
@@ -87,3 +108,7 @@ class Diagnosis:
     # Versions that the log states, such as `image`, `driver`, `cuda` and `gpu`.
     environment: dict[str, str] = field(default_factory=dict)
     changes: tuple[Change, ...] = ()
+    # Why tests may not have run, such as a collection error, `-x` or a crash.
+    stopped_early: str | None = None
+    # Empty unless the choice of the first finding was close.
+    runners_up: tuple[RunnerUp, ...] = ()
