@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from classifiers.cleaning import clean
 from classifiers.log import SHOWN_CHARACTERS, Log, clip
-from classifiers.rule import WINDOW_LINES, Match, Role, Rule
+from classifiers.rule import LINES_BEFORE, WINDOW_LINES, Match, Role, Rule
 from classifiers.ruleset import RuleSet
 
 _KEPT = 300
@@ -54,7 +54,7 @@ def find_hits(log: Log, lines: range, rules: RuleSet, wanted: Callable[[Hit], bo
 
     for number, text, positions in _matching_lines(log, lines, rules):
         group = groups[positions]
-        if (shown := text[:SHOWN_CHARACTERS]) in group.seen and not any(rules.rules[p].context for p in positions):
+        if (shown := text[:SHOWN_CHARACTERS]) in group.seen and not _look_around(rules, positions):
             group.last.append(number)
         elif group.kept >= _KEPT:
             group.last.append(number)
@@ -69,6 +69,10 @@ def find_hits(log: Log, lines: range, rules: RuleSet, wanted: Callable[[Hit], bo
     return Hits(dict(sorted(hits.by_line.items())), hits.overflow_at)
 
 
+def _look_around(rules: RuleSet, positions: tuple[int, ...]) -> bool:
+    return any(rules.rules[position].context or rules.rules[position].before for position in positions)
+
+
 def _matching_lines(log: Log, lines: range, rules: RuleSet) -> Iterator[tuple[int, str, tuple[int, ...]]]:
     sightings = (sighting for block in log.blocks(lines) for sighting in rules.scanner.scan(block))
     for count, (number, line, candidates) in enumerate(sightings):
@@ -78,8 +82,9 @@ def _matching_lines(log: Log, lines: range, rules: RuleSet) -> Iterator[tuple[in
 
 
 def best_hit(log: Log, number: int, text: str, rules: Iterable[Rule]) -> Hit | None:
-    line, window = text.encode(), _window(log, number)
-    matches = [match for rule in rules if (match := rule.apply(line, window))]
+    line, window = text.encode(), _window(log, range(number, number + WINDOW_LINES + 1))
+    above = _window(log, range(number - LINES_BEFORE, number))
+    matches = [match for rule in rules if (match := rule.apply(line, window, above))]
     if not matches:
         return None
     best = min(matches, key=_precedence)
@@ -98,16 +103,18 @@ def all_facts(hit: Hit) -> dict[str, str]:
 
 def _precedence(match: Match) -> tuple[bool, int, bool, int]:
     rule = match.rule
-    return not rule.custom, _PRECEDENCE[rule.role], rule.verdict.excuses, -match.length
+    # A language's form for any exception says less than a rule that knows this one to be a wrapper.
+    is_catch_all = rule.role is Role.ERROR and rule.language is not None
+    return not rule.custom, _PRECEDENCE[rule.role] + 2 * is_catch_all, rule.verdict.excuses, -match.length
 
 
-def _window(log: Log, number: int) -> Callable[[], bytes]:
+def _window(log: Log, lines: range) -> Callable[[], bytes]:
     """Built on first use, as few rules need it."""
     built: list[bytes] = []
 
     def window() -> bytes:
         if not built:
-            built.append(b" ".join(" ".join(map(log.text, range(number, number + WINDOW_LINES + 1))).encode().split()))
+            built.append(b" ".join(" ".join(map(log.text, lines)).encode().split()))
         return built[0]
 
     return window

@@ -11,6 +11,8 @@ from classifiers.scanner import named_groups, regex
 
 # Lines after the matched one that `context`, `unless_context` and `details` see.
 WINDOW_LINES = 12
+# Lines above it that `before` and `unless_before` see.
+LINES_BEFORE = 30
 PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(\w+)\}")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`{])")
 
@@ -52,28 +54,34 @@ class Rule:
     unless: str | None = None
     context: str | None = None
     unless_context: str | None = None
+    before: str | None = None
+    unless_before: str | None = None
     details: tuple[str, ...] = ()
     remedy: str = ""
     probe: str | None = None
     # The message reads the same for many failures, so it identifies one only with a `path` or a test.
     generic: bool = False
+    # The rule is not applied to the stack traces and failed tests of another language.
+    language: str | None = None
     match: tuple[Example, ...] = ()
     no_match: tuple[Example, ...] = ()
     # A team's own rule wins over a built-in one on the same line.
     custom: bool = False
 
-    def apply(self, line: bytes, window: Callable[[], bytes]) -> Match | None:
+    def apply(self, line: bytes, window: Callable[[], bytes], above: Callable[[], bytes]) -> Match | None:
         found = regex(self.pattern).search(line)
         if not found or (self.unless and regex(self.unless).search(line)):
             return None
         if self.unless_context and regex(self.unless_context).search(window()):
             return None
+        if self.unless_before and regex(self.unless_before).search(above()):
+            return None
         facts = named_groups(found)
-        if self.context:
-            around = regex(self.context).search(window())
-            if not around:
-                return None
-            facts = named_groups(around) | facts
+        for pattern, text in ((self.context, window), (self.before, above)):
+            if pattern:
+                if not (around := regex(pattern).search(text())):
+                    return None
+                facts = named_groups(around) | facts
         return Match(self, facts, found.start(), found.end() - found.start())
 
     def details_in(self, window: Callable[[], bytes]) -> dict[str, str]:

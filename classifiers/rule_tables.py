@@ -13,7 +13,8 @@ from classifiers.rule import PLACEHOLDER, Example, Role, Rule, RuleError
 from classifiers.scanner import regex
 
 MAX_PATTERN_CHARACTERS = 4000
-_TEXT_KEYS = ("id", "pattern", "title", "unless", "context", "unless_context", "remedy", "probe")
+_CONDITIONS = ("unless", "context", "unless_context", "before", "unless_before")
+_TEXT_KEYS = ("id", "pattern", "title", *_CONDITIONS, "remedy", "probe", "language")
 _KEYS = (*_TEXT_KEYS, "verdict", "kind", "role", "details", "generic", "match", "no_match")
 # `upstream` takes evidence from the base branch, which no line of a log can give.
 _VERDICTS = [verdict for verdict in Verdict if verdict != Verdict.UPSTREAM]
@@ -42,10 +43,11 @@ def read_rule(table: Mapping[str, Any], custom: bool = False) -> Rule:
 
 def check_patterns(rule: Rule) -> None:
     try:
-        facts = _groups(rule.pattern, "pattern") | _groups(rule.context, "context")
+        facts = _groups(rule.pattern, "pattern") | _groups(rule.context, "context") | _groups(rule.before, "before")
         facts = facts.union(*(_groups(pattern, "details") for pattern in rule.details))
         _groups(rule.unless, "unless")
         _groups(rule.unless_context, "unless_context")
+        _groups(rule.unless_before, "unless_before")
         _check_literals(rule.pattern)
         known = facts | _SYMBOL_FACTS if rule.probe == "cusparse-symbol" else facts
         if missing := sorted(set(PLACEHOLDER.findall(rule.remedy)) - known - {""}):

@@ -94,3 +94,12 @@ def test_a_file_as_editors_save_it(encoding, newline):
 def test_an_unreadable_file(data, fault):
     with pytest.raises(RuleError, match=fault):
         parse_config(data)
+
+
+@pytest.mark.parametrize(
+    ("above", "verdict"), [("seat from lic1", "infra"), ("seat from localhost", "unknown"), ("", "unknown")]
+)
+def test_a_rule_can_ask_about_the_lines_above(classify, above, verdict):
+    rule = {"id": "team/seats", "pattern": "no seats", "verdict": "infra"}
+    rules = rules_with({"rule": [rule | {"before": r"seat from \w+", "unless_before": "localhost"}]})
+    assert classify(f"start\n{above}\nerror: no seats", rules).verdict == verdict
