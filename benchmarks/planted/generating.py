@@ -13,7 +13,7 @@ from typing import Any
 
 from benchmarks.planted import recipes
 from benchmarks.planted.cases import Case, Project
-from benchmarks.planted.checkout import Run
+from benchmarks.planted.checkout import RecipeError, Run
 from benchmarks.planted.dressing import choose_dress, dress
 from benchmarks.planted.fetching import moved_checkout, prepared_checkout
 from benchmarks.planted.job import Job, Line, Role
@@ -46,20 +46,22 @@ def generate(project: Project, out: Path, work: Path, seed: int = 0) -> Outcome:
     (folder / "logs").mkdir(exist_ok=True)
     checkout = prepared_checkout(project, work)
     recorder = Recorder(folder / "raw", checkout, moved_checkout(checkout) if project.movable else checkout)
-    outcome, places = Outcome(), defaultdict(list)
+    outcome = Outcome()
+    places: dict[str, dict[str, Row]] = defaultdict(dict)
     cases = {case_id(case): case for case in project.cases(checkout, random.Random(f"{seed} {project.name}"))}
     for name, case in cases.items():
         try:
             row = _labelled(project.name, case, recorder, seed)
-        except CaseError as error:
+        except (CaseError, RecipeError) as error:
             outcome.problems.append(f"{project.name}/raw/{name}.json ({case.tool}; {case.fault.kind}): {error}")
             continue
         if row is None:
             outcome.dropped += 1
             continue
         outcome.rows.append(row)
-        places[case.place or name].append(row)
-    for rows in places.values():
+        # Two plants that the project catches can fail in the very same words. No log tells those apart.
+        places[case.place or name].setdefault(re.sub(r"0x\w+|\d+", "", recorder.failing(case).output), row)
+    for rows in (list(place.values()) for place in places.values()):
         for row, other in zip(rows, rows[1:] + rows[:1], strict=True):
             row["other"] = other["file"] if other is not row else None
     _write_labels(folder, outcome.rows)
@@ -86,7 +88,7 @@ def _labelled(project: str, case: Case, recorder: Recorder, seed: int) -> Row | 
         logs[suffix] = dress(job, chosen.elsewhere(job.rng) if run is again else chosen, run.folder, rewrites)
         text = "".join(f"{line.text}\n" for line in logs[suffix])
         (recorder.raw.parent / f"logs/{name}{suffix}.log").write_bytes(text.encode())
-    named = case.fault.path and Path(case.fault.path).name in _COLOUR.sub("", first.output)
+    named = case.fault.path and _names(_COLOUR.sub("", first.output), Path(case.fault.path))
     return {
         "file": f"logs/{name}.log",
         "lines": _ranges(logs[""], Role.FAULT),
@@ -106,6 +108,11 @@ def _labelled(project: str, case: Case, recorder: Recorder, seed: int) -> Row | 
         "stopped_early": case.stopped_early,
         "retried_tests": list(case.retried_tests) or None,
     }
+
+
+def _names(output: str, path: Path) -> bool:
+    name = "/".join(path.parts[-2:]) if path.name == "__init__.py" else path.name
+    return re.search(rf"(?<![\w-]){re.escape(name)}", output) is not None
 
 
 def _unmarked(run: Run) -> list[Line]:

@@ -1,0 +1,1 @@
+"""How to plant faults in any Python library. `recipes/pypi.py` says in which."""
