@@ -76,13 +76,15 @@ def _labelled(project: str, case: Case, recorder: Recorder, seed: int) -> Row | 
     if first.exit_code == 0 or (again := recorder.failing(case, again=True)).exit_code == 0:
         return None
     name = case_id(case)
-    chosen = choose_dress(case.wrappers, random.Random(f"{seed} {name}"))
+    chosen = choose_dress(case.wrappers, random.Random(f"{seed} {project} {name}"))
     marked = {"": _marked(first, case), ".again": _marked(again, case), ".pass": _unmarked(passing)}
     logs = {}
     for suffix, run in (("", first), (".again", again), (".pass", passing)):
         command = (case.pass_command if run is passing else None) or case.command
         # The passing run shares the first one's seed, and so its harmless errors.
-        job = Job(project, command, marked[suffix], run.exit_code, random.Random(f"{seed} {name} {run is again}"))
+        job = Job(
+            project, command, marked[suffix], run.exit_code, random.Random(f"{seed} {project} {name} {run is again}")
+        )
         paths = {str(recorder.checkout.tools): "/opt", sys.base_prefix: "/usr/local"}
         rewrites = {**case.rewrites, **{re.escape(path): shown for path, shown in paths.items() if path != "/usr"}}
         logs[suffix] = dress(job, chosen.elsewhere(job.rng) if run is again else chosen, run.folder, rewrites)

@@ -59,7 +59,7 @@ def formatter(library: Library) -> Iterator[Case]:
     if site := library.site():
         path, mode = site.function.path, library.rng.choice(["--check", "--check", "--diff"])
         formatted = library.checkout.must_run(f"ruff format --isolated - < {path}", library.environment)
-        lines = matching(r"would be reformatted$", r"^Would reformat", r"^--- \S+\.py$")
+        lines = matching(r"File would be reformatted$", r"^Would reformat", r"^--- \S+\.py$")
         fault = Fault("formatting", lines, {path: f"{formatted}LIMITS={{ 'depth':4 }}\n"}, path=path)
         tool = f"ruff format {mode}"
         yield library.case(tool, f"{tool} --isolated {path}", fault, None, setup={path: formatted}, wrappers=WRAPPERS)
