@@ -1,6 +1,5 @@
 """Fills a database with a month of earlier jobs, under the names that the load benchmark uses."""
 
-from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -20,7 +19,7 @@ FIRST_ID = 10**9
 
 def store_history(database: Database, repository_id: int, count: int) -> None:
     """Every other commit is on the base branch."""
-    findings = [diagnose([text.encode()]).findings[0] for text in (CONDA, failing_test())]
+    findings = [StoredFinding.columns_of(diagnose([text.encode()]).findings[0]) for text in (CONDA, failing_test())]
     with database.write() as session:
         jobs = list(session.scalars(sa.select(Job.id).filter_by(repository_id=repository_id)))
         commits = count // len(jobs)
@@ -48,11 +47,8 @@ def store_history(database: Database, repository_id: int, count: int) -> None:
                 ended = {"state": "failed" if has_failed else "passed", "completed_at": at, "examined_at": at}
                 rows[Execution].append({**shared, **keys, **blank, **ended, "announced": True})
                 if has_failed:
-                    finding = findings[number % len(findings)]
-                    columns = {"signature": finding.signature, "rule": finding.rule, "verdict": finding.verdict}
-                    rows[StoredFinding].append(
-                        {**own, **columns, "execution_id": id_, "rank": 0, "content": asdict(finding)}
-                    )
+                    columns = findings[number % len(findings)]
+                    rows[StoredFinding].append({**own, **columns, "execution_id": id_, "rank": 0})
         for table, values in rows.items():
             session.execute(sa.insert(table), values)
         if not database.is_sqlite:

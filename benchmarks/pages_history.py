@@ -23,6 +23,7 @@ from app.triage.tables import VerdictChange
 from classifiers.diagnosis import diagnose
 from classifiers.models import Finding, Verdict
 from classifiers.reports.identity import identify
+from classifiers.signatures import VERSION
 
 MACHINES, SIGNATURES, OPEN_PULLS, TESTS = 12, 600, 200, 20_000
 FAILING_SHARE = 0.05
@@ -44,7 +45,7 @@ class Month:
         names = ("conda", "cusparse", "pytest", "licence")
         samples = [diagnose([sample_log(name).encode()]).findings[0] for name in names]
         self.findings = [
-            replace(sample, signature=f"v1-{n:020x}", test=sample.test and name_of_test(n))
+            replace(sample, signature=f"v{VERSION}-{n:020x}", test=sample.test and name_of_test(n), tests=())
             for n, sample in enumerate(samples * (SIGNATURES // len(samples)))
         ]
         with project.write() as session:
@@ -118,8 +119,7 @@ class Month:
         return number
 
     def add_finding(self, execution_id: int, finding: Finding) -> None:
-        columns = {name: getattr(finding, name) for name in ("signature", "rule", "verdict", "test")}
-        self.add(StoredFinding, execution_id=execution_id, rank=0, content=asdict(finding), **columns)
+        self.add(StoredFinding, execution_id=execution_id, rank=0, **StoredFinding.columns_of(finding))
 
     def add_record(self, number: int, job: int) -> None:
         story = {"health": "flaky", "runs": self.runs // 5, "failures": 1, "passes": 0, "flaky_signatures": []}

@@ -9,7 +9,7 @@ from app.triage.assessment import Assessment, FailedJob, Failure
 from app.triage.case import Standing
 from app.triage.evidence import Evidence
 from app.triage.tables import VerdictChange
-from classifiers.models import Change, Excerpt, Kind, Verdict
+from classifiers.models import Change, Excerpt, Kind, RunnerUp, Verdict
 
 
 class FindingOut(BaseModel):
@@ -29,6 +29,13 @@ class FindingOut(BaseModel):
     test_command: str | None
     path: str | None
     path_line: int | None
+    error_type: str | None
+    function: str | None
+    statement: str | None
+    explanation: list[str]
+    values: list[str] = Field(description="The numbers that the signature leaves out, each with its unit.")
+    occurrences: int = Field(description="How many places or tests reported this error.")
+    tests: list[str] = Field(description="Every test that it took down, `test` first.")
 
     @classmethod
     def of(cls, failure: Failure) -> "FindingOut":
@@ -54,6 +61,8 @@ class JobOut(BaseModel):
     findings: list[FindingOut]
     evidence: list[Evidence]
     changes: list[Change] = Field(description="Versions that differ from the job's last pass on the base branch.")
+    stopped_early: str | None = Field(description="Why tests may not have run.")
+    runners_up: list[RunnerUp] = Field(description="Lines that are nearly as likely to be the cause.")
     history: list[PastVerdict]
 
     @classmethod
@@ -71,6 +80,8 @@ class JobOut(BaseModel):
             findings=[FindingOut.of(failure) for failure in job.failures],
             evidence=list(job.ruling.evidence),
             changes=list(job.changes),
+            stopped_early=job.stopped_early,
+            runners_up=list(job.runners_up),
             history=[PastVerdict.model_validate(change, from_attributes=True) for change in own],
         )
 

@@ -13,7 +13,7 @@ from app.diagnoses.tables import StoredLog
 from app.logs.blocks import read_lines
 from app.providers.jenkins.provider import AUTOTESTER
 from app.pulls.tables import Pull
-from app.repositories.exposure import may_see_excerpts
+from app.repositories.log_visibility import may_see_excerpts
 from app.repositories.project import Project
 from classifiers.cleaning import strip_escapes
 

@@ -14,6 +14,7 @@ from app.diagnoses.service import examine
 from app.errors import Postponed
 from app.github import payloads
 from app.history.fetching import fetch_base
+from app.orchestration.upgrade import upgrade_now
 from app.providers.interface import State
 from app.pulls.comparing import fetch_comparisons
 from app.pulls.service import record_pull
@@ -57,6 +58,7 @@ def collect(project: Project, since: datetime, progress: Progress) -> list[Subje
     each("Reading the base branch", subjects, lambda subject: _look_at_base(project, subject))
     unread = [execution.id for execution in _failures(project, since) if execution.is_unread]
     each("Reading logs", unread, lambda execution_id: examine(project, str(execution_id)))
+    each("Checking logs read earlier", _failures(project), lambda execution: upgrade_now(project, [execution]))
     return subjects
 
 
@@ -129,4 +131,5 @@ def _subject(project: Project, sha: str) -> Subject | None:
 def _look_at_base(project: Project, subject: Subject) -> None:
     fetch_comparisons(project, subject)
     for execution in fetch_base(project, subject, _failures(project, head_sha=subject.sha)):
-        examine(project, str(execution.id))
+        if execution.is_unread:
+            examine(project, str(execution.id))

@@ -10,6 +10,7 @@ from classifiers.signatures import signature
 
 _WORD = re.compile(r"\w+")
 _TESTS_NAMED = 10
+_STEP_UNEXPLAINED = "The log does not explain every failed step"
 
 
 def gap(title: str, text: str, step: str | None = None) -> Finding:
@@ -25,6 +26,11 @@ def gap(title: str, text: str, step: str | None = None) -> Finding:
         step=step,
         remedy="Open the job to see what happened.",
     )
+
+
+def is_beside_the_log(finding: Finding) -> bool:
+    """A gap that reading the log again would not bring up."""
+    return not finding.line and finding.title != _STEP_UNEXPLAINED
 
 
 def unread(reason: str) -> Diagnosis:
@@ -46,7 +52,7 @@ def without_log(from_notes: Diagnosis, reason: str) -> Diagnosis:
 
 def with_tests(diagnosis: Diagnosis, tests: list[ReportedTest]) -> Diagnosis:
     """Add a gap if the CI system knows of a failed test that the log does not show."""
-    logged = "\n".join([*diagnosis.failed_tests, *(finding.test or "" for finding in diagnosis.findings)])
+    logged = "\n".join([*diagnosis.failed_tests, *(test for finding in diagnosis.findings for test in finding.tests)])
     words = set(_WORD.findall(logged))
     # Reports and logs write a test's name differently, but with the same words.
     missing = [t.name for t in tests if t.outcome == "failed" and not words.issuperset(_WORD.findall(t.name) or [""])]
@@ -66,5 +72,5 @@ def with_steps(findings: tuple[Finding, ...], failed_steps: list[str]) -> tuple[
         return tuple(replace(finding, step=names[finding.step]) for finding in findings)
     if len(failed_steps) > len(logged_steps):
         text = f"Failed steps: {', '.join(failed_steps)}"
-        return (*findings, gap("The log does not explain every failed step", text))
+        return (*findings, gap(_STEP_UNEXPLAINED, text))
     return findings

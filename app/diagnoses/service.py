@@ -23,6 +23,7 @@ from app.repositories.project import Project
 from app.work.tasks import Work
 from classifiers.masking import mask_text
 from classifiers.models import Diagnosis, LogError
+from classifiers.signatures import VERSION
 
 # A log that could not be fetched is reported as unknown at once, and asked for again after each of these.
 RETRY_SECONDS = (3, 15, 120, 900)
@@ -82,11 +83,11 @@ def _read(project: Project, execution: Execution, notes: list[str] | None) -> Re
         packed = download_log(project, execution, notes or [])
     except (RemoteError, LogError) as error:
         return _read_notes(project, execution, _notes(project, execution) if notes is None else notes, error)
-    diagnosis = _diagnose(project, packed)
+    diagnosis = diagnose_stored(project, packed)
     if not diagnosis.verdict.excuses and (passing := _passing_log(project, execution)):
-        diagnosis = _diagnose(project, packed, passing)
+        diagnosis = diagnose_stored(project, packed, passing)
     if notes and diagnosis.findings[0].generic:
-        diagnosis = _led_by_notes(project, diagnosis, notes, packed)
+        diagnosis = led_by_notes(project, diagnosis, note_lines(notes), packed)
     base = execution.tested_base_sha or tested_base(project.services.logs, packed, execution.head_sha)
     try:
         tests = project.provider(execution.job.provider).tests(execution.provider_id)
@@ -96,10 +97,10 @@ def _read(project: Project, execution: Execution, notes: list[str] | None) -> Re
     return Reading(gaps.with_tests(diagnosis, tests), base)
 
 
-def _led_by_notes(project: Project, diagnosis: Diagnosis, notes: list[str], packed: PackedLog) -> Diagnosis:
+def led_by_notes(project: Project, diagnosis: Diagnosis, notes: bytes, packed: PackedLog) -> Diagnosis:
     """The notes follow the log's clean-up, which the classifier discounts, so they are read on their own too."""
     config = project.options.rules_config()
-    told = project.services.processes.run(diagnose_notes, note_lines(notes), packed.lines, config)
+    told = project.services.processes.run(diagnose_notes, notes, packed.lines, config)
     rest = [finding for finding in diagnosis.findings if all(finding.line != other.line for other in told)]
     return replace(diagnosis, findings=(*told, *rest))
 
@@ -112,7 +113,7 @@ def _read_notes(project: Project, execution: Execution, notes: list[str], error:
         reason, may_pass = missing.get(error.status or 0, mask_text(f"{error}.")), error.status != 410
     diagnosis = gaps.unread(reason)
     if any(note.strip() for note in notes):
-        diagnosis = gaps.without_log(_diagnose(project, store_notes(project, execution, notes)), reason)
+        diagnosis = gaps.without_log(diagnose_stored(project, store_notes(project, execution, notes)), reason)
     return Reading(diagnosis, log_fault=reason if may_pass else None)
 
 
@@ -124,16 +125,20 @@ def _notes(project: Project, execution: Execution) -> list[str]:
         return []
 
 
-def _diagnose(project: Project, packed: PackedLog, passing: PackedLog | None = None) -> Diagnosis:
+def diagnose_stored(project: Project, packed: PackedLog, passing: PackedLog | None = None) -> Diagnosis:
     services = project.services
     return services.processes.run(diagnose_log, services.logs, packed, project.options.rules_config(), passing)
 
 
-def _passing_log(project: Project, execution: Execution) -> PackedLog | None:
+def last_pass_on_base(project: Project, execution: Execution) -> Execution | None:
     with project.read() as session:
         branches = [pull.base_branch for pull in pulls_at(project, session, execution.head_sha)]
         branches += [execution.run.base_branch or project.repository.default_branch]
-        passing = next(filter(None, (last_pass(project, session, execution, branch) for branch in branches)), None)
+        return next(filter(None, (last_pass(project, session, execution, branch) for branch in branches)), None)
+
+
+def _passing_log(project: Project, execution: Execution) -> PackedLog | None:
+    passing = last_pass_on_base(project, execution)
     try:
         return (stored_log(project, passing) or download_log(project, passing, [])) if passing else None
     except (RemoteError, LogError) as error:
@@ -156,20 +161,25 @@ def _save(project: Project, execution: Execution, reading: Reading | None, tries
 
 
 def _save_reading(session: Session, execution: Execution, reading: Reading, tries: int) -> None:
-    diagnosis = reading.diagnosis
-    session.merge(
-        StoredDiagnosis(
-            execution_id=execution.id,
-            failed_tests=list(diagnosis.failed_tests),
-            environment=diagnosis.environment,
-            changes=[asdict(change) for change in diagnosis.changes],
-            log_fault=reading.log_fault,
-            log_tries=tries,
-        )
+    stored = StoredDiagnosis(
+        execution_id=execution.id,
+        changes=[asdict(change) for change in reading.diagnosis.changes],
+        log_fault=reading.log_fault,
+        log_tries=tries,
     )
+    store_diagnosis(session, execution, stored, reading.diagnosis)
+
+
+def store_diagnosis(session: Session, execution: Execution, stored: StoredDiagnosis, diagnosis: Diagnosis) -> None:
+    """Put it in `stored`, and replace the execution's findings."""
+    stored.failed_tests, stored.environment = list(diagnosis.failed_tests), diagnosis.environment
+    stored.stopped_early, stored.runners_up = diagnosis.stopped_early, list(map(asdict, diagnosis.runners_up))
+    stored.signature_version = VERSION
+    session.merge(stored)
     session.execute(sa.delete(StoredFinding).filter_by(execution_id=execution.id))
     findings = diagnosis.findings or gaps.unread("Nothing in the log looks like a failure.").findings
+    place = {"execution_id": execution.id, "repository_id": execution.repository_id}
     session.add_all(
-        StoredFinding.of(finding, execution_id=execution.id, rank=rank, repository_id=execution.repository_id)
+        StoredFinding(**place, rank=rank, **StoredFinding.columns_of(finding))
         for rank, finding in enumerate(gaps.with_steps(findings, execution.failed_steps))
     )

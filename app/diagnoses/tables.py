@@ -1,10 +1,11 @@
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from pydantic import TypeAdapter
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
+from app.diagnoses.sameness import Symptom
 from app.logs.blocks import Block, PackedLog
 from app.storage.columns import ExecutionId, RepositoryId, Table
 from classifiers.models import Finding, Verdict
@@ -33,6 +34,10 @@ class StoredDiagnosis(Table):
     failed_tests: Mapped[list[Any]]
     environment: Mapped[dict[str, Any]]
     changes: Mapped[list[Any]]
+    stopped_early: Mapped[str | None]
+    runners_up: Mapped[list[Any] | None]
+    # The version of signatures that last read the log, or tried to. None for version 1.
+    signature_version: Mapped[int | None]
     # Why the log could not be fetched, while it is worth trying again.
     log_fault: Mapped[str | None]
     log_tries: Mapped[int]
@@ -40,7 +45,11 @@ class StoredDiagnosis(Table):
 
 class StoredFinding(Table):
     __tablename__ = "findings"
-    __table_args__ = (Index(None, "repository_id", "signature"), Index(None, "repository_id", "verdict", "rule"))
+    __table_args__ = (
+        Index(None, "repository_id", "signature"),
+        Index(None, "repository_id", "error"),
+        Index(None, "repository_id", "verdict", "rule"),
+    )
 
     execution_id: Mapped[ExecutionId] = mapped_column(primary_key=True)
     rank: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
@@ -52,13 +61,25 @@ class StoredFinding(Table):
     verdict: Mapped[Verdict]
     test: Mapped[str | None]
     content: Mapped[dict[str, Any]]
+    # Evidence is looked up by a `Symptom`'s error and compared by the rest. Version 1 stored neither, so is none.
+    error: Mapped[str | None]
+    symptom: Mapped[dict[str, Any] | None]
 
-    @classmethod
-    def of(cls, finding: Finding, **keys: int) -> "StoredFinding":
-        signature = None if finding.generic else finding.signature
-        columns = {"rule": finding.rule, "verdict": finding.verdict, "test": finding.test}
-        return cls(**keys, **columns, signature=signature, content=asdict(finding))
+    @staticmethod
+    def columns_of(finding: Finding) -> dict[str, Any]:
+        symptom = Symptom.of(finding)
+        return {
+            "signature": None if finding.generic else finding.signature,
+            "rule": finding.rule,
+            "verdict": finding.verdict,
+            "test": finding.test,
+            "content": asdict(finding),
+            "error": symptom.error,
+            "symptom": asdict(symptom),
+        }
 
     @property
     def finding(self) -> Finding:
-        return _FINDING.validate_python(self.content)
+        finding = _FINDING.validate_python(self.content)
+        # Version 1 stored a finding for each test.
+        return replace(finding, tests=(finding.test,)) if finding.test and not finding.tests else finding

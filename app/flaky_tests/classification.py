@@ -39,6 +39,14 @@ class Trial:
     # The commit undoes another.
     is_revert: bool = False
     url: str = ""
+    execution_id: int = 0
+    # The whole numbers in its message, where the signature leaves them out.
+    counts: tuple[str, ...] = ()
+
+    @property
+    def way(self) -> "_Way":
+        """Bugs that trip one assertion in turn, each with a number of its own, do not add up to a flake."""
+        return self.signature, self.counts
 
 
 @dataclass(frozen=True)
@@ -53,10 +61,13 @@ class Story:
     # Passes in a row since its last flake, on newer code, and how many make it recovered.
     passes: int = 0
     passes_needed: int | None = None
+    # The flakes that failed in a way that it is known to flake in.
+    sure_flakes: tuple[Trial, ...] = ()
 
 
 # The positions of failures on neighbouring commits, a list for each commit.
 _Spell = list[list[int]]
+_Way = tuple[str | None, tuple[str, ...]]
 
 
 def classify(trials: Sequence[Trial], flips_elsewhere: bool = False) -> Story:
@@ -72,14 +83,14 @@ def classify(trials: Sequence[Trial], flips_elsewhere: bool = False) -> Story:
     rate = len(flakes) / (flakes[-1] + 1)
     last_sha, needed = trials[flakes[-1]].sha, passes_to_recover(rate)
     passes = sum(1 for _ in takewhile(lambda trial: not trial.failed and trial.sha != last_sha, reversed(trials)))
-    counts = Counter(trials[index].signature for index in flakes)
-    signatures = {signature: count for signature, count in counts.items() if signature and signature in known}
+    sure = tuple(trials[index] for index in flakes if trials[index].way in known)
+    signatures = dict(Counter(trial.signature for trial in sure if trial.signature))
     streak = sum(map(len, current))
     if is_beyond_chance(streak, streak, len(flakes) / (len(trials) - streak)):
         health = Health.BROKEN
     else:
         health = Health.RECOVERED if passes >= needed and not flips_elsewhere else Health.FLAKY
-    return Story(health, len(trials), failures, tuple(trials[i] for i in flakes), signatures, passes, needed)
+    return Story(health, len(trials), failures, tuple(trials[i] for i in flakes), signatures, passes, needed, sure)
 
 
 def _flips(trials: Sequence[Trial]) -> set[int]:
@@ -112,18 +123,18 @@ def _spells(trials: Sequence[Trial], flips: set[int]) -> tuple[list[_Spell], _Sp
     return ended, current
 
 
-def _recurring(trials: Sequence[Trial], spells: list[_Spell], flips: set[int]) -> tuple[set[int], set[str | None]]:
-    """The failures that keep coming and going, and the signatures that are surely a flake's."""
+def _recurring(trials: Sequence[Trial], spells: list[_Spell], flips: set[int]) -> tuple[set[int], set[_Way]]:
+    """The failures that keep coming and going, and the ways that are surely a flake's."""
 
-    def signatures(spell: _Spell) -> set[str | None]:
-        return {trials[index].signature for commit in spell for index in commit}
+    def ways(spell: _Spell) -> set[_Way]:
+        return {trials[index].way for commit in spell for index in commit}
 
     brief = [spell for spell in spells if len(spell) <= BRIEF]
-    in_brief = Counter(signature for spell in brief for signature in signatures(spell))
-    in_any = Counter(signature for spell in spells for signature in signatures(spell))
-    constant = {signature for signature, count in in_any.items() if count >= ANY_SPELLS}
-    known = {trials[index].signature for index in flips} | constant
-    known |= {signature for signature, count in in_brief.items() if signature and count >= BRIEF_SPELLS}
+    in_brief = Counter(way for spell in brief for way in ways(spell))
+    in_any = Counter(way for spell in spells for way in ways(spell))
+    constant = {way for way, count in in_any.items() if count >= ANY_SPELLS}
+    known = {trials[index].way for index in flips} | constant
+    known |= {way for way, count in in_brief.items() if way[0] and count >= BRIEF_SPELLS}
     # A flake's message may hold a value that is never the same twice.
     is_restless = len(spells) >= ANY_SPELLS and 2 * len(brief) >= len(spells)
     recurring = {
@@ -131,10 +142,6 @@ def _recurring(trials: Sequence[Trial], spells: list[_Spell], flips: set[int]) -
         for spell in spells
         for commit in spell
         for index in commit
-        if (
-            is_restless or trials[index].signature in known
-            if len(spell) <= BRIEF
-            else trials[index].signature in constant
-        )
+        if (is_restless or trials[index].way in known if len(spell) <= BRIEF else trials[index].way in constant)
     }
     return recurring, known

@@ -16,7 +16,7 @@ from app.flaky_tests.tables import FlakeIssue, KnownTest, Quarantine, Reading, R
 from app.flaky_tests.tasks import Environment
 from app.flaky_tests.timeline import WINDOW, Timeline
 from app.flaky_tests.visibility import visibility
-from app.repositories.exposure import may_see_excerpts
+from app.repositories.log_visibility import may_see_excerpts
 from app.repositories.project import Project
 from classifiers.reports.identity import identify, without_parameters
 

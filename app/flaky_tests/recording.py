@@ -4,6 +4,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.builds.tables import Execution
+from app.diagnoses.sameness import counts, signature_for
 from app.diagnoses.tables import StoredFinding
 from app.flaky_tests.rosters import number_tests, store_roster
 from app.flaky_tests.tables import Reading, Source, StoredFailure
@@ -28,7 +29,7 @@ def record_results(project: Project, session: Session, execution: Execution, res
         reading.roster_id = store_roster(project, session, results.tests)
         reading.failed = len(results.failed)
         reading.left_out = is_mass_failure(reading.failed, len(results.tests))
-        _replace_failures(project, session, execution, results, reading.left_out)
+        _replace_failures(project, session, execution, results, reading.left_out, {})
 
 
 def record_logged_failures(project: Project, sha: str) -> None:
@@ -41,22 +42,32 @@ def record_logged_failures(project: Project, sha: str) -> None:
             return
     with project.write() as session:
         for execution in list(session.scalars(query)):
-            reading, results = _reading(session, execution), _logged(session, execution)
-            reading.log_read_at, reading.failed = execution.examined_at, len(results.failures)
-            reading.left_out = reading.failed >= MASS_FAILURE_IN_LOG
-            _replace_failures(project, session, execution, results, reading.left_out)
+            record_log(project, session, execution)
 
 
-def _logged(session: Session, execution: Execution) -> Results:
+def record_log(project: Project, session: Session, execution: Execution) -> None:
+    """Take the tests that its findings name for its failures, unless it has a report."""
+    reading = _reading(session, execution)
+    if reading.roster_id:
+        return
+    results, counts_of = _logged(session, execution)
+    reading.log_read_at, reading.failed = execution.examined_at, len(results.failures)
+    reading.left_out = reading.failed >= MASS_FAILURE_IN_LOG
+    _replace_failures(project, session, execution, results, reading.left_out, counts_of)
+
+
+def _logged(session: Session, execution: Execution) -> tuple[Results, dict[str, tuple[str, ...]]]:
     query = sa.select(StoredFinding).filter_by(execution_id=execution.id).order_by(StoredFinding.rank)
-    results = Results()
+    results, counts_of = Results(), {}
     # A test that died with its machine did nothing wrong.
     for row in session.scalars(query.where(StoredFinding.verdict != Verdict.INFRA)):
-        if row.test:
-            key = identify(row.test)
-            results.tests.setdefault(key, (row.test[:500], row.test.partition("::")[0] if ".py::" in row.test else ""))
-            results.failures.setdefault(key, Failure(row.finding.message[:2000], row.signature))
-    return results
+        finding = row.finding
+        for test in finding.tests[:_KEPT_OF_MASS_FAILURE]:
+            if (key := identify(test)) not in results.tests:
+                results.tests[key] = (test[:500], test.partition("::")[0] if ".py::" in test else "")
+                signed = signature_for(finding, test) if row.signature else None
+                results.failures[key], counts_of[key] = Failure(finding.message[:2000], signed), counts(finding.values)
+    return results, counts_of
 
 
 def _reading(session: Session, execution: Execution) -> Reading:
@@ -66,7 +77,12 @@ def _reading(session: Session, execution: Execution) -> Reading:
 
 
 def _replace_failures(
-    project: Project, session: Session, execution: Execution, results: Results, left_out: bool
+    project: Project,
+    session: Session,
+    execution: Execution,
+    results: Results,
+    left_out: bool,
+    counts_of: dict[str, tuple[str, ...]],
 ) -> None:
     kept = results.failed[:_KEPT_OF_MASS_FAILURE] if left_out else list(results.failures)
     own = sa.delete(StoredFailure).filter_by(execution_id=execution.id)
@@ -75,6 +91,7 @@ def _replace_failures(
     place = {"execution_id": execution.id, "repository_id": project.id}
     rows = [
         {**place, "number": numbers[key], "signature": f.signature, "message": f.message, "retried": f.retried}
+        | {"counts": counts_of.get(key) or None}
         for key, f in zip(kept, map(results.failures.__getitem__, kept), strict=True)
     ]
     if rows:

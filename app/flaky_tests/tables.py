@@ -67,6 +67,8 @@ class StoredFailure(Table):
     signature: Mapped[str | None]
     message: Mapped[str]
     retried: Mapped[bool]
+    # What a log's signature leaves out, and a report's keeps: see `sameness.counts`.
+    counts: Mapped[list[Any] | None]
 
 
 class Visit(Table):

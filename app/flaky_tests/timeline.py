@@ -53,13 +53,17 @@ class Timeline:
     ) -> None:
         self._entries = _load_entries(project, session, environment, as_of or project.now(), as_of, without)
         self._rosters = load_rosters(session, (entry.roster_id for entry in self._entries if entry.roster_id))
-        self._failures: dict[int, dict[int, tuple[str | None, bool]]] = defaultdict(dict)
+        self._failures: dict[int, dict[int, tuple[str | None, bool, list[str] | None]]] = defaultdict(dict)
         failures = sa.select(
-            StoredFailure.number, StoredFailure.execution_id, StoredFailure.signature, StoredFailure.retried
+            StoredFailure.number,
+            StoredFailure.execution_id,
+            StoredFailure.signature,
+            StoredFailure.retried,
+            StoredFailure.counts,
         )
         usable = StoredFailure.execution_id.in_([e.id for e in self._entries if e.has_failures and not e.left_out])
-        for number, execution_id, signature, retried in session.execute(failures.where(usable)):
-            self._failures[number][execution_id] = (signature, retried)
+        for number, execution_id, signature, retried, counts in session.execute(failures.where(usable)):
+            self._failures[number][execution_id] = (signature, retried, counts)
         quarantines = sa.select(Quarantine).filter_by(repository_id=project.id)
         self._quarantined = {row.number: (row.started_at, row.expires_at) for row in session.scalars(quarantines)}
         self.ended_at = {entry.trial.sha: entry.ended_at for entry in reversed(self._entries)}
@@ -81,7 +85,12 @@ class Timeline:
             claimed = {e.job_id for e in entries if e.id in seen or (not e.passed and (e.left_out or not e.roster_id))}
             for entry in entries:
                 if failure := failures.get(entry.id):
-                    trials.append(replace(entry.trial, failed=True, signature=failure[0], retried=failure[1]))
+                    signature, retried, counts = failure
+                    trials.append(
+                        replace(
+                            entry.trial, failed=True, signature=signature, retried=retried, counts=tuple(counts or ())
+                        )
+                    )
                 elif entry.id in seen or (entry.id in presumed and claimed <= {entry.job_id}):
                     trials.append(entry.trial)
         return trials
@@ -138,7 +147,7 @@ def _load_entries(
     for id_, job_id, _, _, state, url, source, left_out, roster_id, failed, sha, ended_at, event, message in rows:
         # Jobs that share a name may differ in anything, so none is a repeat of another.
         job = id_ if job_id in ambiguous else (job_id, event)
-        trial = Trial(sha, job=job, is_revert=bool(_REVERT.search(message)), url=url)
+        trial = Trial(sha, job=job, is_revert=bool(_REVERT.search(message)), url=url, execution_id=id_)
         passed = state == State.PASSED
         entries.append(_Entry(id_, job_id, passed, ended_at, source, bool(left_out), roster_id, failed, trial))
     _carry_rosters(entries)

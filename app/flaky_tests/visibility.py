@@ -9,7 +9,7 @@ from app.builds.tables import Execution, Job
 from app.flaky_tests.rosters import load_rosters
 from app.flaky_tests.tables import KnownTest, Reading, StoredFailure
 from app.providers import actions, uploads
-from app.repositories.exposure import may_see_excerpts
+from app.repositories.log_visibility import may_see_excerpts
 from app.repositories.project import Project
 
 # Past so many, a test that only an older one lists stays hidden.

@@ -28,11 +28,11 @@ MAX_LOGS = 20
 
 
 def fetch_base(project: Project, subject: Subject, failed: list[Execution]) -> list[Execution]:
-    """Return the base's failed executions that matter to `failed` and whose logs are still unread."""
+    """Return the base's failed executions that matter most to `failed`. Their logs may be still unread."""
     _fetch_branch_runs(project, subject)
     _fetch_base_statuses(project, subject, failed)
     families = {family for execution in failed for family in families_for(project, execution.job)}
-    unread: dict[int, tuple[bool, Execution]] = {}
+    found: dict[int, tuple[bool, Execution]] = {}
     for execution in {execution.run_id: execution for execution in failed}.values():
         with project.read() as session:
             timelines = timelines_of(project, session, subject, execution)
@@ -40,9 +40,8 @@ def fetch_base(project: Project, subject: Subject, failed: list[Execution]) -> l
             for run in _runs_to_list(project, timeline, execution.run):
                 _fetch_base_jobs(project, run)
             for other in _failures(project, timeline, families):
-                unread[other.id] = (other.job.family not in families, other)
-    nearest = [execution for _, execution in sorted(unread.values(), key=lambda entry: entry[0])][:MAX_LOGS]
-    return [execution for execution in nearest if execution.is_unread]
+                found[other.id] = (other.job.family not in families, other)
+    return [execution for _, execution in sorted(found.values(), key=lambda entry: entry[0])][:MAX_LOGS]
 
 
 def _fetch_branch_runs(project: Project, subject: Subject) -> None:

@@ -68,12 +68,12 @@ def _outages(project: Project, session: Session) -> Iterator[Trouble]:
     query = query.where(
         StoredFinding.repository_id == project.id, StoredFinding.verdict.in_((Verdict.FLAKY, Verdict.INFRA))
     )
-    rows = {row.signature: row for row in session.scalars(query) if row.signature}
+    rows = {row.error: row for row in session.scalars(query) if row.error}
     findings = {key: row.finding for key, row in rows.items() if row.finding.kind in (Kind.NETWORK, Kind.MACHINE)}
-    # Several signatures of one rule, such as each package of a channel, are one piece of news.
+    # Several errors of one rule, such as each package of a channel, are one piece of news.
     announced: set[str | None] = set()
-    for signature, hits in other_pulls.load_hits(project, session, set(findings), since).items():
-        finding = findings[signature]
+    for error, hits in other_pulls.load_hits(project, session, set(findings), since).items():
+        finding = findings[error]
         latest = next((hit.at for hit in hits if other_pulls.burst(hits, hit.at)), None)
         outage = other_pulls.outage(session, hits, [latest], None) if latest else None
         if outage and not outage.is_over and finding.rule not in announced:

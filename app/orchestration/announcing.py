@@ -46,10 +46,10 @@ def _relations(project: Project, session: Session, results: list[Execution]) -> 
         conditions.append(Execution.machine.in_(machines) & (Execution.attempt > 1))
     # A rerun's result is news about the failures of the attempts before it.
     telling = [execution for execution in results if execution.state == State.FAILED or execution.attempt > 1]
-    attempts = sa.select(StoredFinding.signature, StoredFinding.rule, StoredFinding.verdict).join(Execution)
-    attempts = attempts.where(Execution.run_id.in_({e.run_id for e in telling}), StoredFinding.signature.is_not(None))
+    attempts = sa.select(StoredFinding.error, StoredFinding.rule, StoredFinding.verdict).join(Execution)
+    attempts = attempts.where(Execution.run_id.in_({e.run_id for e in telling}), StoredFinding.error.is_not(None))
     if telling and (found := session.execute(attempts.where(Execution.job_id.in_({e.job_id for e in telling}))).all()):
-        conditions.append(StoredFinding.signature.in_({signature for signature, _, _ in found}))
+        conditions.append(StoredFinding.error.in_({error for error, _, _ in found}))
         if any(execution.attempt > 1 for execution in telling):
             conditions.append(StoredFinding.rule.in_({rule for _, rule, verdict in found if verdict == Verdict.FLAKY}))
     return conditions

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session, aliased
 
 from app.builds.tables import Execution
+from app.diagnoses.sameness import Symptom
 from app.diagnoses.tables import StoredFinding
 from app.providers.interface import State
 from app.repositories.project import Project
@@ -72,7 +73,7 @@ def _is_held(project: Project, session: Session, job: FailedJob) -> bool:
         Rerun.repository_id == project.id,
         Rerun.execution_id != job.attempts.latest.id,
         Rerun.state != RerunState.DROPPED,
-        StoredFinding.signature.in_([failure.finding.signature for failure in outages]),
+        StoredFinding.error.in_([Symptom.of(failure.finding).error for failure in outages]),
         (Rerun.requested_at > now - CANARY_INTERVAL) | (~has_reported & (Rerun.requested_at > now - CANARY_PATIENCE)),
     )
     return session.scalar(canaries.limit(1)) is not None

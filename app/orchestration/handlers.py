@@ -13,6 +13,7 @@ from app.orchestration import autotesting, probing, test_results
 from app.orchestration.obeying import obey_commands
 from app.orchestration.review import review_commit
 from app.orchestration.schedule import SCHEDULED, run_scheduled
+from app.orchestration.upgrade import upgrade_newest
 from app.reports.checks import publish_check
 from app.reports.comments import publish_comment
 from app.repositories.project import Project
@@ -36,6 +37,7 @@ _HANDLERS: dict[str, Callable[[Project, str], None]] = {
     Work.PUBLISH_CHECK: publish_check,
     Work.SEND_RERUNS: send_reruns,
     Work.OBEY_COMMANDS: obey_commands,
+    Work.UPGRADE_FINDINGS: upgrade_newest,
     **probing.HANDLERS,
     **test_results.HANDLERS,
     **autotesting.HANDLERS,

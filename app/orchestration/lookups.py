@@ -10,6 +10,7 @@ from app.builds.statuses import fetch_statuses, schedule_following
 from app.builds.tables import Commit, Execution, Run
 from app.errors import RemoteError
 from app.history.fetching import fetch_base
+from app.orchestration.upgrade import upgrade_now
 from app.providers import actions
 from app.providers.circleci import provider as circleci
 from app.providers.interface import State
@@ -104,9 +105,12 @@ class Lookups:
     def _look_at_base(self, subject: Subject, failed: list[Execution]) -> None:
         self.failed |= not fetch_comparisons(self.project, subject)
         try:
-            self.unread += fetch_base(self.project, subject, failed)
+            on_base = fetch_base(self.project, subject, failed)
         except RemoteError as error:
+            on_base = []
             self._note_failure("its base branch", error)
+        self.unread += [execution for execution in on_base if execution.is_unread]
+        upgrade_now(self.project, [*failed, *on_base])
 
     @contextmanager
     def _asking(self, what: str, is_listing: bool = False) -> Iterator[None]:

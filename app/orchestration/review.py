@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from app.builds.tables import Commit
 from app.catching_up.backfilled import is_backfilled
-from app.orchestration import autotesting, probing, test_results
+from app.orchestration import autotesting, probing, test_results, upgrade
 from app.orchestration.announcing import announce
 from app.orchestration.automatic import plan_reruns
 from app.orchestration.lookups import Lookups
@@ -118,10 +118,13 @@ def _rest(project: Project, lookups: Lookups, assessments: list[Assessment]) -> 
 def _timers(project: Project, lookups: Lookups, assessments: list[Assessment]) -> list[timedelta]:
     """When to look again although no webhook comes."""
     now, patience = project.now(), timedelta(minutes=project.options.queued_minutes)
-    quiet = now - lookups.commit.changed_at
+    quiet, timers = now - lookups.commit.changed_at, []
+    if any(assessment.jobs for assessment in assessments) and upgrade.is_upgrading(project):
+        # Its evidence may be in a log that has yet to be read again.
+        timers.append(timedelta(seconds=upgrade.WAIT_SECONDS))
     if quiet > GIVE_UP_AFTER:
-        return []
-    timers = [max(SOONEST_RETRY, quiet)] if lookups.failed else []
+        return timers
+    timers += [max(SOONEST_RETRY, quiet)] if lookups.failed else []
     for snapshot in (assessment.snapshot for assessment in assessments):
         if not snapshot.finished and not snapshot.current(State.WAITING, State.QUEUED, State.RUNNING):
             timers.append(max(SOONEST_RETRY, quiet))

@@ -8,6 +8,7 @@ from app.catching_up.deliveries import fetch_missed_deliveries
 from app.catching_up.installations import find_repositories
 from app.operations.alerts import alert_on_backlog
 from app.operations.retention import apply_retention
+from app.orchestration.upgrade import start_upgrade
 from app.repositories.tables import Repository
 from app.services import Services
 from app.work.tasks import Task, Work
@@ -22,6 +23,7 @@ def start_schedule(services: Services) -> None:
     with services.database.write() as session:
         for work in sorted(SCHEDULED):
             services.queue.schedule(session, Task(work, 0))
+    start_upgrade(services)
 
 
 def run_scheduled(services: Services, task: Task) -> None:

@@ -11,6 +11,7 @@ from app.flaky_tests.quarantine import apply_policy
 from app.flaky_tests.recording import record_logged_failures
 from app.flaky_tests.records import classify_environment
 from app.flaky_tests.tasks import Environment, FlakeWork
+from app.orchestration import upgrade
 from app.providers import actions
 from app.reports.flaky_issues import keep_issues
 from app.repositories.project import Project
@@ -64,6 +65,9 @@ def _read_reports(project: Project, run_id: str) -> None:
 
 
 def _classify(project: Project, environment: str) -> None:
+    if upgrade.is_upgrading(project):
+        # With two versions of signatures mixed, a flaky test would seem to recover, and lose its quarantine.
+        raise Postponed("stored logs are being read again", upgrade.WAIT_SECONDS)
     classify_environment(project, Environment(*json.loads(environment)))
 
 

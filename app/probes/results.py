@@ -1,7 +1,7 @@
 """Checks, masks and stores what a runner measured."""
 
 import math
-from dataclasses import replace
+from dataclasses import asdict, replace
 from io import BytesIO
 from typing import Any
 
@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.builds.tables import Execution
+from app.diagnoses.sameness import Symptom
 from app.probes.leases import still_held
 from app.probes.questions import RECENT
 from app.probes.queueing import ProbeWork, move
@@ -46,29 +47,34 @@ def record_result(project: Project, probe: Probe, result: ProbeResult) -> bool:
     if probe.state != ProbeState.RUNNING:
         return probe.state == ProbeState.DONE
     result = _credible(probe, result)
-    signatures = None
-    if replay := result.replay:
-        outputs = {"head": replay.head.output, "base": replay.base.output}
-        signatures = project.services.processes.run(signatures_in, outputs, project.options.rules_config())
+    symptoms = read_replay(project, result)
     with project.write() as session:
         if row := still_held(session, probe):
-            row.answer, row.signatures, row.finished_at = result.to_json(), signatures, project.now()
+            row.answer, row.symptoms, row.finished_at = result.to_json(), symptoms, project.now()
             move(project, session, row, ProbeState.DONE)
             if probe.name == "health" and result.outcome != Outcome.INCONCLUSIVE:
                 _note_health(project, session, session.get_one(Runner, row.runner_id), result)
         return row is not None
 
 
-def signatures_in(outputs: dict[str, str], rules_config: dict[str, Any]) -> dict[str, list[str]]:
+def read_replay(project: Project, result: ProbeResult) -> dict[str, Any] | None:
+    """For `Probe.symptoms`."""
+    if (replay := result.replay) is None:
+        return None
+    config, outputs = project.options.rules_config(), {"head": replay.head.output, "base": replay.base.output}
+    return {
+        side: list(map(asdict, project.services.processes.run(symptoms_in, output, config)))
+        for side, output in outputs.items()
+    }
+
+
+def symptoms_in(output: str, rules_config: dict[str, Any]) -> tuple[Symptom, ...]:
     """Runs in a scanning process. As in a job's log, a generic finding identifies nothing."""
-    rules, found = rules_with(rules_config), {side: list[str]() for side in outputs}
-    for side, output in outputs.items():
-        try:
-            findings = diagnose(read_log(BytesIO(output.encode())), rules).findings
-        except LogError:
-            continue
-        found[side] = [finding.signature for finding in findings if not finding.generic]
-    return found
+    try:
+        findings = diagnose(read_log(BytesIO(output.encode())), rules_with(rules_config)).findings
+    except LogError:
+        return ()
+    return tuple(Symptom.of(finding) for finding in findings if not finding.generic)
 
 
 def _credible(probe: Probe, result: ProbeResult) -> ProbeResult:

@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from app.diagnoses.sameness import Symptom
 from app.probes.needs import Need
 from app.storage.columns import ExecutionId, RepositoryId, RowId, Table
 from gpu_probes.models import Capabilities, ProbeRequest, ProbeResult
@@ -84,8 +85,8 @@ class Probe(Table):
     finished_at: Mapped[datetime | None]
     # A masked `ProbeResult`.
     answer: Mapped[dict[str, Any] | None]
-    # For a replay: the signatures in the output of the "head" and of the "base".
-    signatures: Mapped[dict[str, Any] | None]
+    # For a replay: each `Symptom` in the output of the "head" and of the "base". Version 1 stored bare signatures.
+    symptoms: Mapped[dict[str, Any] | None] = mapped_column("signatures")
 
     runner: Mapped[Runner | None] = relationship(lazy="selectin")
 
@@ -100,6 +101,10 @@ class Probe(Table):
     @property
     def result(self) -> ProbeResult | None:
         return ProbeResult.from_json(self.answer) if self.answer else None
+
+    def symptoms_at(self, side: str) -> tuple[Symptom, ...]:
+        stored = (self.symptoms or {}).get(side, ())
+        return tuple(Symptom.from_json(each) for each in stored if isinstance(each, dict))
 
 
 class Obstacle(StrEnum):

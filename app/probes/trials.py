@@ -7,6 +7,7 @@ from datetime import datetime
 from sqlalchemy.orm import Session
 
 from app.builds.tables import Execution
+from app.diagnoses.sameness import Symptom
 from app.diagnoses.tables import StoredDiagnosis
 from app.probes.needs import Need
 from app.probes.queries import hypotheses_of_executions
@@ -27,8 +28,9 @@ class Trial:
     job_cuda: str | None = None
     # The job's machine, if the probe ran on it soon enough to speak for it.
     machine: str | None = None
-    head_signatures: frozenset[str] = frozenset()
-    base_signatures: frozenset[str] = frozenset()
+    # The failures in a replay's output.
+    at_head: tuple[Symptom, ...] = ()
+    at_base: tuple[Symptom, ...] = ()
     # Whether a replay's base is the very one that the job tested. CI often tests a merge with a later one.
     is_tested_base: bool = False
 
@@ -66,7 +68,7 @@ def _speaks_for_machine(probe: Probe, execution: Execution, failed: list[Executi
 
 
 def _trial(project: Project, session: Session, probe: Probe, execution: Execution, machine: str | None) -> Trial:
-    diagnosis, signatures = session.get(StoredDiagnosis, execution.id), probe.signatures or {}
+    diagnosis = session.get(StoredDiagnosis, execution.id)
     tested_head_alone = execution.tested_base_sha == execution.head_sha or (
         execution.tested_base_sha is None and execution.run.event == "push"
     )
@@ -77,7 +79,7 @@ def _trial(project: Project, session: Session, probe: Probe, execution: Executio
         need=probe.need,
         job_cuda=job_setting(diagnosis.environment if diagnosis else {}, execution, project.options.probes).cuda,
         machine=machine,
-        head_signatures=frozenset(signatures.get("head", ())),
-        base_signatures=frozenset(signatures.get("base", ())),
+        at_head=probe.symptoms_at("head"),
+        at_base=probe.symptoms_at("base"),
         is_tested_base=tested_head_alone or execution.tested_base_sha == probe.params.get("base", ""),
     )

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.builds.snapshot import Attempts, Snapshot, take_snapshot
 from app.builds.tables import Execution
+from app.diagnoses.sameness import is_covered
 from app.diagnoses.tables import StoredDiagnosis
 from app.providers.interface import State
 from app.pulls.diff import Diff
@@ -20,7 +21,7 @@ from app.triage.decide import decide, decide_job, severity
 from app.triage.evidence import say
 from app.triage.gather import Gatherer
 from app.triage.tables import Mark
-from classifiers.models import Change, Finding, Verdict
+from classifiers.models import Change, Finding, RunnerUp, Verdict
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,10 @@ class FailedJob:
     mark: Mark | None
     rerun: Rerun | None
     is_being_rerun: bool
-    changes: tuple[Change, ...]
+    changes: tuple[Change, ...] = ()
+    # Why tests may not have run in its last failed attempt.
+    stopped_early: str | None = None
+    runners_up: tuple[RunnerUp, ...] = ()
 
     @property
     def name(self) -> str:
@@ -127,7 +131,7 @@ class _Extras:
         diagnoses = session.scalars(sa.select(StoredDiagnosis).where(StoredDiagnosis.execution_id.in_(ids)))
         marks = session.scalars(sa.select(Mark).where(Mark.execution_id.in_(ids)).order_by(Mark.marked_at, Mark.id))
         self.reruns = {rerun.execution_id: rerun for rerun in reruns}
-        self.changes = {row.execution_id: tuple(Change(**change) for change in row.changes) for row in diagnoses}
+        self.diagnoses = {row.execution_id: row for row in diagnoses}
         self.marks = {mark.execution_id: mark for mark in marks}
 
 
@@ -140,8 +144,18 @@ def _judge(job: Attempts, gatherer: Gatherer, extras: _Extras) -> FailedJob:
     if mark := _valid_mark(job, gatherer, extras):
         said = say("marked", mark.url or job.latest.url, login=mark.login, verdict=mark.verdict, reason=mark.reason)
         ruling = Ruling(mark.verdict, Standing.CONFIRMED, (said, *ruling.evidence))
-    changes = extras.changes.get(failures[0].execution.id, ())
-    return FailedJob(job, ruling, tuple(failures), mark, rerun, is_being_rerun, changes)
+    lead, last = extras.diagnoses.get(failures[0].execution.id), extras.diagnoses.get(job.failed[-1].id)
+    return FailedJob(
+        job,
+        ruling,
+        tuple(failures),
+        mark,
+        rerun,
+        is_being_rerun,
+        changes=tuple(Change(**change) for change in lead.changes) if lead else (),
+        stopped_early=last.stopped_early if last else None,
+        runners_up=tuple(RunnerUp(**line) for line in lead.runners_up or ()) if lead else (),
+    )
 
 
 def _valid_mark(job: Attempts, gatherer: Gatherer, extras: _Extras) -> Mark | None:
@@ -149,7 +163,6 @@ def _valid_mark(job: Attempts, gatherer: Gatherer, extras: _Extras) -> Mark | No
     marked = [execution for execution in job.failed if execution.id in extras.marks]
     if not marked:
         return None
-    seen = {f.signature for e in job.failed if e.attempt <= marked[-1].attempt for f in gatherer.findings[e.id]}
-    later = [f for e in job.failed if e.attempt > marked[-1].attempt for f in gatherer.findings[e.id]]
-    is_covered = all(finding.signature in seen and not finding.generic for finding in later)
-    return extras.marks[marked[-1].id] if is_covered else None
+    seen = gatherer.symptoms([e for e in job.failed if e.attempt <= marked[-1].attempt])
+    later = gatherer.symptoms([e for e in job.failed if e.attempt > marked[-1].attempt])
+    return extras.marks[marked[-1].id] if all(is_covered(symptom, seen) for symptom in later) else None

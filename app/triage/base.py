@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
+
+from app.diagnoses.sameness import Difference, Symptom, difference, may_be_one_flake
 
 # A flake fails a commit or two and is gone; a longer series is a breakage.
 LONGEST_FLAKE = 2
@@ -27,6 +29,9 @@ class BaseResult:
     included: bool = True
     url: str = ""
     message: str = ""
+    # How the failure's error showed on this commit, and how that differs from the failure.
+    seen: tuple[Symptom, ...] = ()
+    difference: Difference | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class BaseRecord:
     failures: tuple[BaseResult, ...] = ()
     reverted: BaseResult | None = None
     total: int = 0
+    # The newest included result that has the same error, but differently.
+    differing: BaseResult | None = None
 
 
 @dataclass
@@ -54,16 +61,26 @@ class _Episode:
     reverted_by: BaseResult | None = None
     ended_by: BaseResult | None = None
 
+    def is_begun_by(self, marks: Sequence[str]) -> bool:
+        return any(mark in self.failures[0].message for mark in marks)
+
 
 def read_base(
-    branch: str, results: Sequence[BaseResult], tested_sha: str, *, can_flake: bool, own_marks: Sequence[str] = ()
+    branch: str,
+    own: Symptom,
+    results: Sequence[BaseResult],
+    tested_sha: str,
+    *,
+    can_flake: bool,
+    own_marks: Sequence[str] = (),
 ) -> BaseRecord:
     """`results` are oldest first. `own_marks` are texts that a commit has if it is this change's earlier landing."""
+    results = _set_apart(own, results, can_flake, own_marks)
     ran = [result for result in results if result.outcome != Outcome.NOT_RUN]
     before = [result for result in ran if result.included]
     nearest = before[-1] if before else None
     episodes = _episodes(results)
-    foreign = [e for e in episodes if not any(mark in e.failures[0].message for mark in own_marks)]
+    foreign = [e for e in episodes if not e.is_begun_by(own_marks)]
     lasting = [episode for episode in foreign if not episode.reverted_by]
     current = next((episode for episode in foreign if _holds(episode, nearest)), None)
     discounted = [episode for episode in episodes if episode not in lasting and episode is not current]
@@ -79,7 +96,45 @@ def read_base(
         failures=tuple(failure for e in episodes if e not in discounted for failure in e.failures),
         reverted=discounted[-1].failures[-1] if discounted else None,
         total=len(ran),
+        differing=next((result for result in reversed(before) if result.difference), None),
     )
+
+
+def _set_apart(
+    own: Symptom, results: Sequence[BaseResult], can_flake: bool, own_marks: Sequence[str]
+) -> list[BaseResult]:
+    """A result with the failure's error but other values or fewer tests is another failure.
+
+    Values vary as far as they do within one breakage, or among the failures that look like one flake.
+    """
+    episodes = _episodes(results)
+    flakes = {
+        failure.sha: failure.seen
+        for episode in episodes
+        if not episode.reverted_by and not episode.is_begun_by(own_marks)
+        for failure in episode.failures
+        if failure.outcome == Outcome.FLIPPED or (can_flake and len(episode.failures) <= LONGEST_FLAKE)
+        if any(may_be_one_flake(own, other, failure.outcome == Outcome.FLIPPED) for other in failure.seen)
+    }
+    among_flakes = [other for seen in flakes.values() for other in seen]
+    apart: dict[str, BaseResult] = {}
+    for stretch in (stretch for episode in episodes for stretch in _between_reverts(episode, own_marks)):
+        in_breakage = [other for failure in stretch for other in failure.seen]
+        for failure in stretch:
+            found = difference(own, failure.seen, in_breakage)
+            if found and (failure.sha not in flakes or difference(own, failure.seen, among_flakes)):
+                apart[failure.sha] = replace(failure, outcome=Outcome.OTHER_ERROR, difference=found)
+    return [apart.get(result.sha, result) for result in results]
+
+
+def _between_reverts(episode: _Episode, own_marks: Sequence[str]) -> list[list[BaseResult]]:
+    """What a revert, or this change's earlier landing, did to a value is not the value varying."""
+    stretches: list[list[BaseResult]] = []
+    for failure in episode.failures:
+        if not stretches or _REVERT.search(failure.message) or any(mark in failure.message for mark in own_marks):
+            stretches.append([])
+        stretches[-1].append(failure)
+    return stretches
 
 
 def _episodes(results: Sequence[BaseResult]) -> list[_Episode]:

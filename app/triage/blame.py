@@ -25,11 +25,15 @@ _SET_UP = (Kind.NETWORK, Kind.DEPENDENCY, Kind.SETUP)
 _WORD = re.compile(r"\w+")
 
 
-def changed_file_behind(finding: Finding, diff: Diff, workflow_files: Sequence[str]) -> str | None:
+def changed_file_behind(
+    finding: Finding, diff: Diff, workflow_files: Sequence[str], test_files: Iterable[str] = ()
+) -> str | None:
+    """`test_files` are those that reports give for its tests."""
     suspects = [
         changed_path(finding.path, diff.paths),
-        _test_file(finding.test, diff) if finding.test else None,
+        _test_file(finding.tests, diff) if finding.tests else None,
         _set_up_file(finding, diff, workflow_files),
+        *(changed_path(file, diff.paths) for file in dict.fromkeys(test_files)),
     ]
     return next(filter(None, suspects), None)
 
@@ -48,17 +52,18 @@ def changed_path(printed: str | None, paths: Iterable[str]) -> str | None:
     return max(matches, key=len, default=None)
 
 
-def _test_file(test: str, diff: Diff) -> str | None:
-    if "::" in test and "." in (file := test.partition("::")[0]) and (path := changed_path(file, diff.paths)):
+def _test_file(tests: Sequence[str], diff: Diff) -> str | None:
+    files = dict.fromkeys(test.partition("::")[0] for test in tests if "::" in test)
+    if path := next(filter(None, (changed_path(file, diff.paths) for file in files if "." in file)), None):
         return path
-    words = _WORD.findall(test.partition("[")[0])
+    names = dict.fromkeys(test.partition("[")[0].strip() for test in tests)
+    words = {word for name in names for word in _WORD.findall(name)} - {"test", "tests"}
     for path in diff.paths:
-        if re.search(r"(?i)test|spec", path) and PurePosixPath(path).stem in set(words) - {"test", "tests"}:
+        if re.search(r"(?i)test|spec", path) and PurePosixPath(path).stem in words:
             return path
     # A name that is a sentence says nothing through its last word.
-    is_identifier = bool(words) and " " not in test.partition("[")[0].strip()
-    names = [word for word in words if not word.isdigit()]
-    return diff.test_names.get(names[-1]) if is_identifier and names else None
+    identifiers = ([word for word in _WORD.findall(name) if not word.isdigit()] for name in names if " " not in name)
+    return next(filter(None, (diff.test_names.get(parts[-1]) for parts in identifiers if parts)), None)
 
 
 def _set_up_file(finding: Finding, diff: Diff, workflow_files: Sequence[str]) -> str | None:

@@ -19,7 +19,7 @@ class Standing(StrEnum):
 
 @dataclass(frozen=True)
 class Repeat:
-    """A rerun that failed with the same signature."""
+    """A rerun that failed with the same error."""
 
     url: str
     on_another_machine: bool = False
@@ -29,7 +29,7 @@ class Repeat:
 
 @dataclass(frozen=True)
 class Sighting:
-    """The same signature on an unrelated PR by another, trusted author."""
+    """The same failure on an unrelated PR by another, trusted author."""
 
     pull_number: int
     url: str
@@ -61,7 +61,7 @@ class Surge:
 
 @dataclass(frozen=True)
 class Flake:
-    """How often the test has flaked on the base with this signature, in this environment."""
+    """How often the test has flaked on the base in this way, in this environment."""
 
     branch: str
     failures: int

@@ -14,6 +14,11 @@ class Evidence:
     text: str
     url: str
 
+    @property
+    def quotes_the_log(self) -> bool:
+        """A probe's note repeats what it was asked, which came from the log."""
+        return self.kind.startswith(("probe_", "replay_", "base_differ"))
+
 
 def say(kind: str, url: str, **facts: object) -> Evidence:
     plain = {name: str(value).replace("`", "'") for name, value in facts.items()}

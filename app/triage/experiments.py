@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from enum import StrEnum
 
+from app.diagnoses.sameness import Symptom, is_covered
 from app.probes.needs import release
 from app.probes.tables import Obstacle, ProbeState
 from app.probes.trials import Trial
@@ -96,8 +97,9 @@ def _read_replay(case: Case, trial: Trial, replay: Replay) -> Shown:
         return Shown.INTRODUCED
     if not replay.base.failures or not _base_can_excuse(case):
         return Shown.MEASURED
-    is_same = case.finding.signature in trial.head_signatures and trial.head_signatures <= trial.base_signatures
-    if case.finding.generic or not is_same:
+    own = Symptom.of(case.finding)
+    is_same = is_covered(own, trial.at_head) and all(is_covered(each, trial.at_base) for each in (own, *trial.at_head))
+    if not is_same:
         return Shown.OTHER_ERROR
     if case.passed_on_rerun or replay.head.failures < replay.head.runs:
         return Shown.FLAKY_ON_BASE

@@ -50,7 +50,11 @@ def base(case: Case) -> Iterator[Evidence]:
     if record.reverted:
         yield say("base_reverted", record.reverted.url, branch=record.branch, sha=_short(record.reverted.sha))
     kinds = {Outcome.PASSED: "base_passed", Outcome.OTHER_ERROR: "base_other_error"}
-    if (nearest := record.nearest) and nearest.outcome in kinds:
+    nearest, differing = record.nearest, record.differing
+    if differing and (found := differing.difference) and (differing == nearest or not record.failures):
+        kind = "base_differs" if differing == nearest else "base_differed"
+        yield say(kind, differing.url, branch=record.branch, sha=_short(differing.sha), **vars(found))
+    if nearest and nearest != differing and nearest.outcome in kinds:
         yield say(kinds[nearest.outcome], nearest.url, branch=record.branch, sha=_short(nearest.sha))
 
 

@@ -6,7 +6,9 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.builds.tables import Execution, Job
-from app.flaky_tests.classification import Health, classify
+from app.diagnoses.sameness import Symptom, is_covered, signature_for
+from app.diagnoses.tables import StoredFinding
+from app.flaky_tests.classification import Health, Trial, classify
 from app.flaky_tests.quarantine import find_test
 from app.flaky_tests.rates import is_beyond_chance
 from app.flaky_tests.tables import Record, StoredFailure
@@ -19,7 +21,7 @@ from app.pulls.subjects import Subject
 from app.pulls.tables import PullCommit
 from app.repositories.project import Project
 from app.triage.case import Flake, Surge
-from app.triage.reported import Reported
+from app.triage.reported import Reported, ReportedFailure
 from classifiers.models import Finding
 
 
@@ -30,25 +32,45 @@ class Flakes:
         self._project, self._session, self._subject, self._as_of = project, session, subject, as_of
         self._timelines: dict[Environment, Timeline] = {}
 
-    def known(self, execution: Execution, finding: Finding, reported: Reported) -> Flake | None:
+    def known(self, execution: Execution, finding: Finding, symptom: Symptom, reported: Reported) -> Flake | None:
+        """Only if each of its tests is. One that now fails too often speaks for them."""
         is_default = self._subject.branch == self._project.repository.default_branch
-        if not finding.test or finding.generic or reported.is_mass_failure or not is_default:
+        if symptom.error is None or reported.is_mass_failure or not is_default:
             return None
-        twin = reported.matched.get(finding.test)
-        test = twin.test if twin else find_test(self._project, self._session, finding.test)
+        flakes = []
+        for name in finding.tests:
+            if (flake := self._flake(execution, finding, symptom.of_test(name), name, reported)) is None:
+                return None
+            flakes.append(flake)
+        return min(flakes, key=lambda flake: flake.surge is None, default=None)
+
+    def _flake(
+        self, execution: Execution, finding: Finding, own: Symptom, name: str, reported: Reported
+    ) -> Flake | None:
+        twin = reported.matched.get(name)
+        test = twin.test if twin else find_test(self._project, self._session, name)
         # A report's signature can only match a report's, and a log's a log's.
-        signatures = {finding.signature, *([twin.signature] if twin and twin.signature else [])}
+        signatures = {signature_for(finding, name), *([twin.signature] if twin and twin.signature else [])}
         if test is None or not self._has_failed_elsewhere(test.number, signatures):
             return None
         for environment in self._environments(execution.job):
             if trials := self._timeline(environment).trials(test.number):
                 story = classify(trials)
-                flakes = [trial for trial in story.flakes if trial.signature in signatures & story.signatures.keys()]
-                if story.health != Health.FLAKY or not flakes:
+                flakes = [trial for trial in story.sure_flakes if trial.signature in signatures]
+                if story.health != Health.FLAKY or not flakes or not self._logs_agree(own, flakes, twin):
                     return None
                 surge = self._surge(execution.job, test.number, signatures, len(flakes) / story.runs)
                 return Flake(self._subject.branch, len(flakes), story.runs, flakes[-1].url, surge)
         return None
+
+    def _logs_agree(self, own: Symptom, flakes: list[Trial], twin: ReportedFailure | None) -> bool:
+        """A job that tried the test again and passed has no findings. Where all did, their reports decide."""
+        query = sa.select(StoredFinding.symptom).where(StoredFinding.error.is_not(None))
+        query = query.where(StoredFinding.execution_id.in_([flake.execution_id for flake in flakes]))
+        logged = [Symptom.from_json(stored) for stored in self._session.scalars(query)]
+        if logged := [other for other in logged if own.tests[0] in other.tests]:
+            return is_covered(own, logged)
+        return twin is not None and any(flake.signature == twin.signature for flake in flakes)
 
     def _has_failed_elsewhere(self, number: int, signatures: set[str]) -> bool:
         query = sa.select(Execution.id).join(StoredFailure).where(*self._is_failure(number, signatures))

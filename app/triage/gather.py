@@ -1,6 +1,7 @@
 """Builds the case for each of a commit's failures from stored observations."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -8,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.builds.snapshot import Attempts
 from app.builds.tables import Execution
+from app.diagnoses.sameness import Symptom, is_covered, is_same_error, may_be_repeat
 from app.diagnoses.tables import StoredFinding
 from app.probes.trials import load_trials
 from app.providers import uploads
@@ -18,12 +20,26 @@ from app.pulls.tables import Comparison
 from app.repositories.project import Project
 from app.triage import other_pulls
 from app.triage.base_results import BaseResults
-from app.triage.blame import changed_file_behind, changed_path, touches_set_up
+from app.triage.blame import changed_file_behind, touches_set_up
 from app.triage.case import Case, Outage, Repeat, RuleRecord
 from app.triage.flakes import Flakes
 from app.triage.reported import load_reported
 from app.triage.rule_records import rule_record
 from classifiers.models import Finding, Kind, Verdict
+
+
+@dataclass(frozen=True)
+class _Found:
+    finding: Finding
+    symptom: Symptom
+    execution: Execution
+
+    def stands_for(self, earlier: "_Found") -> bool:
+        """Given that their signatures are equal. What cannot be told apart has nothing else to compare."""
+        return self.symptom.error is None or is_covered(earlier.symptom, [self.symptom])
+
+    def recurs_as(self, other: "_Found") -> bool:
+        return is_same_error(self.symptom, other.symptom) or may_be_repeat(self.finding, other.finding)
 
 
 class Gatherer:
@@ -33,57 +49,60 @@ class Gatherer:
         self, project: Project, session: Session, subject: Subject, failed: list[Execution], as_of: datetime | None
     ) -> None:
         self._project, self._session, self._subject, self._as_of = project, session, subject, as_of
-        self.findings = _load_findings(session, failed)
-        self._reported = load_reported(session, failed, self.findings)
+        findings = _load_findings(session, failed)
+        self._reported = load_reported(session, failed, findings)
         for execution_id, reported in self._reported.items():
-            self.findings[execution_id] += reported.gaps
+            findings[execution_id] += reported.gaps
+        self._found = {e.id: [_Found(f, Symptom.of(f), e) for f in findings[e.id]] for e in failed}
         self._flakes = Flakes(project, session, subject, as_of)
         self.diff = self._load_diff()
-        signatures = {f.signature for findings in self.findings.values() for f in findings if not f.generic}
+        errors = {each.symptom.error for found in self._found.values() for each in found if each.symptom.error}
         self._began = min((_ended(execution) for execution in failed), default=project.now())
-        self._base = BaseResults(project, session, subject, failed, signatures, as_of)
-        self._hits = other_pulls.load_hits(project, session, signatures, self._began - other_pulls.LATELY, as_of)
+        self._base = BaseResults(project, session, subject, failed, errors, as_of)
+        self._hits = other_pulls.load_hits(project, session, errors, self._began - other_pulls.LATELY, as_of)
         self._records: dict[tuple[str, bool], RuleRecord] = {}
         comparison = session.get(Comparison, (project.id, subject.sha, subject.branch))
         self._trials = load_trials(project, session, failed, comparison.merge_base_sha if comparison else None, as_of)
         self._changes_set_up = touches_set_up(self.diff)
 
+    def symptoms(self, executions: list[Execution]) -> list[Symptom]:
+        return [found.symptom for execution in executions for found in self._found[execution.id]]
+
     def cases(self, job: Attempts, is_being_rerun: bool) -> list[tuple[Case, Execution]]:
         """One for each distinct failure of any attempt: a later attempt may have stopped before reaching it."""
-        occurrences: dict[tuple[str, bool], list[tuple[Finding, Execution]]] = defaultdict(list)
-        for execution in reversed(job.failed):
-            for finding in self.findings[execution.id]:
-                occurrences[finding.signature, finding.generic].insert(0, (finding, execution))
-        return [
-            (self._case(job, seen[-1][0], list(dict.fromkeys(e for _, e in seen)), is_being_rerun), seen[-1][1])
-            for seen in occurrences.values()
-        ]
+        distinct: dict[tuple[str, bool], list[_Found]] = defaultdict(list)
+        for found in (found for execution in reversed(job.failed) for found in self._found[execution.id]):
+            kept = distinct[found.finding.signature, found.finding.generic]
+            if not any(later.stands_for(found) for later in kept):
+                kept.append(found)
+        return [(self._case(job, each, is_being_rerun), each.execution) for kept in distinct.values() for each in kept]
 
-    def _case(self, job: Attempts, finding: Finding, failed: list[Execution], is_being_rerun: bool) -> Case:
+    def _case(self, job: Attempts, found: _Found, is_being_rerun: bool) -> Case:
+        finding, symptom, own = found.finding, found.symptom, found.execution
+        failed = [e for e in job.failed if e is own or any(map(found.recurs_as, self._found[e.id]))]
         subject, first, last = self._subject, failed[0], failed[-1]
         passes = [e for e in job.executions if e.state == State.PASSED and e.attempt > last.attempt]
-        hits = [] if finding.generic else self._hits.get(finding.signature, [])
+        hits = self._hits.get(symptom.error or "", [])
         pull_url = subject.pull.url if subject.pull else ""
-        reported = self._reported[last.id]
-        twin = reported.matched.get(finding.test or "")
-        test_file = changed_path(twin.test.file, self.diff.paths) if twin else None
+        reported = self._reported[own.id]
+        test_files = [reported.matched[test].test.file for test in finding.tests if test in reported.matched]
         return Case(
             finding=finding,
-            url=last.url,
+            url=own.url,
             passed_on_rerun=passes[0].url if passes else None,
-            repeats=() if finding.generic else tuple(self._repeat(first, again) for again in failed[1:]),
+            repeats=tuple(self._repeat(first, again) for again in failed[1:]),
             is_being_rerun=is_being_rerun and not passes,
-            base=self._base.record(first, finding),
+            base=self._base.record(first, finding, symptom),
             landed=subject.landed,
-            sightings=other_pulls.sightings(subject, hits, _ended(first)),
+            sightings=other_pulls.sightings(subject, symptom, hits, _ended(first)),
             outage=self._outage(finding, hits, failed),
             rule_record=self._rule_record(finding, last.job.provider == uploads.NAME),
             diff_is_known=self.diff.complete,
             diff_url=f"{pull_url}/files" if pull_url else last.url,
-            changed_file=changed_file_behind(finding, self.diff, first.run.files) or test_file,
+            changed_file=changed_file_behind(finding, self.diff, first.run.files, test_files),
             changes_set_up=self._changes_set_up,
-            trials=tuple(self._trials.get((last.id, finding.signature), ())),
-            flake=self._flakes.known(last, finding, reported),
+            trials=tuple(self._trials.get((own.id, finding.signature), ())),
+            flake=self._flakes.known(own, finding, symptom, reported),
         )
 
     def _repeat(self, first: Execution, again: Execution) -> Repeat:

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session, aliased
 
 from app.builds.tables import Execution
+from app.diagnoses.sameness import Symptom, is_covered, is_same_error, may_be_one_flake
 from app.diagnoses.tables import StoredFinding
 from app.providers import uploads
 from app.providers.interface import State
@@ -39,6 +40,7 @@ class Hit:
     at: datetime
     url: str
     passed_on_rerun: bool
+    symptom: Symptom
 
 
 @lru_cache(maxsize=2)
@@ -70,26 +72,39 @@ def failed_since(since: datetime) -> sa.ColumnElement[bool]:
 
 
 def load_hits(
-    project: Project, session: Session, signatures: set[str], since: datetime, as_of: datetime | None = None
+    project: Project, session: Session, errors: set[str], since: datetime, as_of: datetime | None = None
 ) -> dict[str, list[Hit]]:
-    """Each signature's failures on PRs, newest first."""
+    """Each error's failures on PRs, newest first."""
     ended = sa.func.coalesce(Execution.completed_at, Execution.created_at)
-    columns = (Execution.head_sha, Execution.job_id, ended, Execution.url, passed_on_rerun(as_of))
-    query = _with_pulls(sa.select(StoredFinding.signature, Pull, *columns).select_from(StoredFinding).join(Execution))
-    query = query.where(StoredFinding.repository_id == project.id, StoredFinding.signature.in_(signatures))
+    columns = (
+        Execution.head_sha,
+        Execution.job_id,
+        ended,
+        Execution.url,
+        passed_on_rerun(as_of),
+        StoredFinding.symptom,
+    )
+    query = _with_pulls(sa.select(StoredFinding.error, Pull, *columns).select_from(StoredFinding).join(Execution))
+    query = query.where(StoredFinding.repository_id == project.id, StoredFinding.error.in_(errors))
     query = query.where(failed_since(since), Execution.completed_at <= as_of if as_of else sa.true())
     hits: dict[str, list[Hit]] = defaultdict(list)
     for row in session.execute(query.order_by(Execution.completed_at.desc(), Execution.url).limit(MAX_SIGHTINGS)):
-        hits[row.signature].append(Hit(*row[1:]))
+        hits[row.error].append(Hit(*row[1:-1], symptom=Symptom.from_json(row.symptom)))
     return hits
 
 
-def sightings(subject: Subject, hits: list[Hit], failed_at: datetime) -> tuple[Sighting, ...]:
-    return tuple(
-        Sighting(hit.pull.number, hit.url, hit.passed_on_rerun)
+def sightings(subject: Subject, own: Symptom, hits: list[Hit], failed_at: datetime) -> tuple[Sighting, ...]:
+    alike = [
+        hit
         for hit in hits
         if hit.at >= failed_at - LATELY and hit.sha != subject.sha and _can_vouch(hit.pull, subject.pull)
-    )
+        if is_same_error(own, hit.symptom) and may_be_one_flake(own, hit.symptom, hit.passed_on_rerun)
+    ]
+    # Those that passed on rerun are an excuse by themselves, so they must show all of the failure by themselves.
+    if not is_covered(own, (hit.symptom for hit in alike if hit.passed_on_rerun)):
+        alike = [hit for hit in alike if not hit.passed_on_rerun]
+        alike = alike if is_covered(own, (hit.symptom for hit in alike)) else []
+    return tuple(Sighting(hit.pull.number, hit.url, hit.passed_on_rerun) for hit in alike)
 
 
 def burst(hits: list[Hit], at: datetime) -> list[Hit]:

@@ -42,7 +42,7 @@ def load_reported(session: Session, failed: list[Execution], findings: dict[int,
     query = query.join(StoredDiagnosis, StoredDiagnosis.execution_id == Reading.execution_id)
     reported: dict[int, Reported] = defaultdict(Reported)
     for reading, named in session.execute(query.where(Reading.execution_id.in_([e.id for e in failed]))).all():
-        logged = [finding.test for finding in findings[reading.execution_id] if finding.test]
+        logged = [test for finding in findings[reading.execution_id] for test in finding.tests]
         failures = _failures(session, reading) if reading.roster_id and reading.failed else []
         matched, unmatched = _match(list(dict.fromkeys([*logged, *named])), failures)
         gaps = list(_gaps(reading, failures, unmatched))
@@ -78,8 +78,9 @@ def _gaps(reading: Reading, failures: list[ReportedFailure], unmatched: list[Rep
         return not failure.message and any(other.test.name.startswith(f"{failure.test.name}/") for other in failures)
 
     for failure in [failure for failure in unmatched if not is_parent(failure)][:_MAX_LISTED]:
-        finding = gap("A test failed that the log does not show", f"{failure.test.name}: {failure.message or 'failed'}")
-        yield replace(finding, test=failure.test.name, kind=Kind.TEST, text=finding.text.partition("\n")[0])
+        name = failure.test.name
+        finding = gap("A test failed that the log does not show", f"{name}: {failure.message or 'failed'}")
+        yield replace(finding, test=name, tests=(name,), kind=Kind.TEST, text=finding.text.partition("\n")[0])
     if reading.roster_id and reading.failed > len(failures):
         yield gap("More tests failed than can be listed", f"The reports show {reading.failed} failed tests.")
     for fault in reading.faults or []:

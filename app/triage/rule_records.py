@@ -30,7 +30,7 @@ def rule_record(
 ) -> RuleRecord:
     """Any PR can make ordinary uploads, so they count only `for_upload`: when the job to be judged is one too."""
     passed = passed_on_rerun(as_of)
-    query = sa.select(Execution.head_sha, Execution.completed_at, StoredFinding.signature, passed).join(StoredFinding)
+    query = sa.select(Execution.head_sha, Execution.completed_at, StoredFinding.error, passed).join(StoredFinding)
     query = query.where(
         StoredFinding.repository_id == project.id,
         StoredFinding.verdict == Verdict.FLAKY,
@@ -40,7 +40,7 @@ def rule_record(
         passed | _repeated(as_of),
     )
     rows = session.execute(query.order_by(Execution.completed_at.desc(), Execution.head_sha).limit(_MAX_ROWS)).all()
-    signatures = {str(signature) for _, _, signature, _ in rows}
+    errors = {error for _, _, error, _ in rows if error}
     hits: dict[str, list[Hit]] = {}
     loaded_since = None
     # The record reaches back at least to here, and further if there were outages.
@@ -48,15 +48,15 @@ def rule_record(
     reach = min((failed_at for sha, failed_at, _, _ in rows if failed_at and sha in latest_commits), default=at)
     # Forty shards of one commit are one trial.
     trials: dict[str, bool] = {}
-    for sha, failed_at, signature, has_passed in rows:
+    for sha, failed_at, error, has_passed in rows:
         if not failed_at or (sha not in trials and len(trials) == RECORD_COMMITS):
             continue
         if loaded_since is None or failed_at - OUTAGE_WINDOW < loaded_since:
             # Twice as far back as is needed so far, so that a few look-ups do.
             reach = min(reach, failed_at)
             loaded_since = reach - abs(at - reach) - OUTAGE_WINDOW
-            hits = load_hits(project, session, signatures, loaded_since, as_of)
-        if not burst(hits.get(str(signature), []), failed_at):
+            hits = load_hits(project, session, errors, loaded_since, as_of)
+        if not burst(hits.get(error or "", []), failed_at):
             trials[sha] = trials.get(sha, True) and has_passed
     latest = list(trials.values())[:RECORD_COMMITS]
     return RuleRecord(borne_out=sum(latest), refuted=len(latest) - sum(latest))

@@ -12,7 +12,7 @@ from app.diagnoses.downloads import stored_log
 from app.diagnoses.tables import StoredDiagnosis, StoredFinding
 from app.logs.blocks import PackedLog, read_chunks
 from app.pulls.subjects import Subject
-from app.repositories.exposure import may_see_log
+from app.repositories.log_visibility import may_see_log
 from app.repositories.project import Project
 from app.triage.assessment import FailedJob, assess_job
 from app.triage.decide import severity
@@ -77,7 +77,8 @@ def _page(view: RepositoryView, execution: Execution, subjects: list[Subject], p
         job=job,
         may_rerun=subject and job and Offers(view, subject).rerun(job),
         findings=findings,
-        rulings={failure.finding.signature: failure.ruling for failure in job.failures} if job else {},
+        # Of two with one signature, the worse speaks.
+        rulings={failure.finding.signature: failure.ruling for failure in reversed(job.failures)} if job else {},
         stored=stored,
         sees_text=sees_excerpts(view, execution),
         sees_log=may_see_log(project, execution.job.provider, view.is_writer),

@@ -1,6 +1,5 @@
 """Pull requests, and commits that are on a branch or in a merge queue."""
 
-from functools import partial
 from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
@@ -22,7 +21,6 @@ from app.web.causes import count_elsewhere
 from app.web.grid import neighbours
 from app.web.offers import Offers
 from app.web.tallies import tallies_of
-from app.web.veiling import sees_excerpts, shown
 
 PULLS_PER_PAGE = 25
 EARLIER_COMMITS = 8
@@ -125,7 +123,5 @@ def _verdicts(view: RepositoryView, template: str, subject: Subject, **context: 
         hypotheses=hypotheses,
         elsewhere=elsewhere,
         offers=Offers(view, subject),
-        shown=partial(shown, view),
-        sees_excerpts=partial(sees_excerpts, view),
         **context,
     )

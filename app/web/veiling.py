@@ -1,16 +1,12 @@
 """Keeps an outside CI system's log text from those who may not see it."""
 
-from dataclasses import replace
-
 import sqlalchemy as sa
 
 from app.builds.tables import Execution, Job
-from app.providers import actions
-from app.repositories.exposure import may_see_excerpts, may_see_log
+from app.repositories.log_visibility import OPEN_PROVIDERS, may_see_excerpts, may_see_log, withheld
 from app.web.access import RepositoryView
-from classifiers.models import Excerpt, Finding
+from classifiers.models import Finding
 
-HIDDEN = "Only people with write access can see this log's text."
 # The settings treat every provider but GitHub's alike.
 _ANY_OTHER = ""
 
@@ -25,21 +21,17 @@ def sees_all_excerpts(view: RepositoryView) -> bool:
 
 def with_visible_excerpts(view: RepositoryView) -> sa.ColumnElement[bool]:
     """For a query on Execution."""
-    return sa.true() if sees_all_excerpts(view) else _of_actions(view)
+    return sa.true() if sees_all_excerpts(view) else _of_open_providers(view)
 
 
 def with_visible_logs(view: RepositoryView) -> sa.ColumnElement[bool]:
-    return sa.true() if may_see_log(view.project, _ANY_OTHER, view.is_writer) else _of_actions(view)
+    return sa.true() if may_see_log(view.project, _ANY_OTHER, view.is_writer) else _of_open_providers(view)
 
 
 def shown(view: RepositoryView, execution: Execution, finding: Finding) -> Finding:
-    """A hidden finding is built afresh, so that no field can be forgotten. Even its signature tells of its text."""
-    if sees_excerpts(view, execution):
-        return finding
-    bare = Finding(0, HIDDEN, finding.verdict, "", Excerpt(0, 0, HIDDEN), generic=True)
-    return replace(bare, title=finding.title, rule=finding.rule)
+    return finding if sees_excerpts(view, execution) else withheld(finding)
 
 
-def _of_actions(view: RepositoryView) -> sa.ColumnElement[bool]:
-    jobs = sa.select(Job.id).filter_by(repository_id=view.project.id, provider=actions.NAME)
+def _of_open_providers(view: RepositoryView) -> sa.ColumnElement[bool]:
+    jobs = sa.select(Job.id).filter_by(repository_id=view.project.id).where(Job.provider.in_(OPEN_PROVIDERS))
     return Execution.job_id.in_(jobs)

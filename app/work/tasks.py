@@ -18,6 +18,7 @@ class Work(StrEnum):
     OBEY_COMMANDS = "obey_commands"  # nothing
     RECONCILE = "reconcile"  # nothing
     ALERT = "alert"  # nothing
+    UPGRADE_FINDINGS = "upgrade_findings"  # nothing
     # These run on a schedule, for no repository (id 0).
     FETCH_MISSED_DELIVERIES = "fetch_missed_deliveries"
     FIND_REPOSITORIES = "find_repositories"

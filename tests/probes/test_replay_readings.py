@@ -1,10 +1,8 @@
 """From a replay's counts and output to a verdict, without a database."""
 
-from dataclasses import replace
-
 import pytest
 
-from app.probes.results import signatures_in
+from app.probes.results import symptoms_in
 from app.probes.tables import ProbeState
 from app.probes.trials import Trial
 from app.triage.base import BaseRecord, BaseResult
@@ -19,10 +17,9 @@ SAME, OTHER = failing_test(), failing_test(message="ZeroDivisionError: division 
 
 
 def verdict(head, base, /, head_output=SAME, base_output=SAME, **circumstances):
-    found = signatures_in({"head": head_output if head else "", "base": base_output if base else ""}, {})
+    at_head, at_base = symptoms_in(head_output if head else "", {}), symptoms_in(base_output if base else "", {})
     result = ProbeResult("replay", Outcome.REPRODUCED, "", replay=Replay(Side(5, head), Side(5, base)))
-    trial = Trial("replay", ProbeState.DONE, result, is_tested_base=True)
-    trial = replace(trial, head_signatures=frozenset(found["head"]), base_signatures=frozenset(found["base"]))
+    trial = Trial("replay", ProbeState.DONE, result, at_head=at_head, at_base=at_base, is_tested_base=True)
     ruling = decide(Case(diagnose([SAME.encode()]).findings[0], trials=(trial,), **circumstances))
     return f"{ruling.verdict} {ruling.standing}"
 
@@ -50,6 +47,7 @@ def test_the_counts(head, base, expected):
     "doubt",
     [
         {"base_output": OTHER},
+        {"base_output": failing_test(message="assert 30 == 12")},
         {"head_output": OTHER, "base_output": OTHER},
         {"head_output": SAME + failing_test("test_more")},
         {"head_output": "", "base_output": ""},
