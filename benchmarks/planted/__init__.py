@@ -4,7 +4,7 @@ To add a recipe, put a module with a `PROJECTS` list into `recipes/`. It is foun
 
     def prepare(checkout: Checkout) -> None:
         # Runs once. What it leaves in the checkout, such as a build, is kept.
-        fetching.debian_source("fmtlib", "9.1.0+ds1-2", checkout.root)
+        debian.upstream_source(checkout, "fmtlib=9.1.0+ds1-2")
         checkout.must_run("cmake -B build -G Ninja && ninja -C build")
 
     def cases(checkout: Checkout, rng: random.Random) -> Iterator[Case]:

@@ -17,11 +17,6 @@ def pypi_source(name: str, version: str, into: Path) -> None:
     _fetch([*pip, f"{name}=={version}"], "*.tar.gz", into)
 
 
-def debian_source(name: str, version: str, into: Path) -> None:
-    """The upstream archive, without Debian's patches. apt needs a `deb-src` entry for this."""
-    _fetch(["apt-get", "source", "--download-only", f"{name}={version}"], "*.orig.tar.*z*", into)
-
-
 def npm_source(name: str, version: str, into: Path) -> None:
     _fetch(["npm", "pack", "--silent", f"{name}@{version}"], "*.tgz", into)
 
