@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.20)
+project(ruler CXX)
+add_executable(ruler_test ruler.cpp ruler_test.cpp)
+enable_testing()
+add_test(NAME inches COMMAND ruler_test inches)
+add_test(NAME marks COMMAND ruler_test marks)
