@@ -17,7 +17,7 @@ def main() -> int:
     generating = commands.add_parser("generate", help="Plant faults and keep the labelled logs.")
     generating.set_defaults(run=_generate)
     generating.add_argument("out", type=Path)
-    generating.add_argument("--project", action="append", help="Default: every project that has no labels yet.")
+    generating.add_argument("--project", action="append", help="Default: those that have no labels and need no GPU.")
     generating.add_argument("--seed", type=int, default=0)
     generating.add_argument("--work", type=Path, help="For sources, builds and tools. Default: OUT-work.")
     score = commands.add_parser("score", help="Score the classifier on them.")
@@ -38,7 +38,8 @@ def _generate(arguments: argparse.Namespace) -> int:
     # An interrupted run must still take its plant out of the checkout.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     projects, out = all_projects(), arguments.out.resolve()
-    names = arguments.project or [name for name in projects if not (out / name / "labels.jsonl").exists()]
+    usual = [name for name, project in projects.items() if not project.needs_gpu]
+    names = arguments.project or [name for name in usual if not (out / name / "labels.jsonl").exists()]
     if unknown := [name for name in names if name not in projects]:
         sys.exit(f"No recipe for {', '.join(unknown)}. There are: {', '.join(projects)}")
     work, failed = (arguments.work or out.with_name(f"{out.name}-work")).resolve(), False

@@ -70,6 +70,8 @@ class Project:
     cases: Callable[[Checkout, random.Random], Iterable[Case]]
     # The second run is made in a copy of the checkout. Leave this off where a move would force a rebuild.
     movable: bool = False
+    # Generated only when it is asked for by name.
+    needs_gpu: bool = False
 
 
 def matching(*patterns: str, then: str | None = None, unless: str | None = None) -> LineFinder:

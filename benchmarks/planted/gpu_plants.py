@@ -1,10 +1,12 @@
 """Faults that show only when a program runs on a GPU. All are ordinary errors of the program itself."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 
 from benchmarks.planted.cases import Fault, LineFinder, matching
+from benchmarks.planted.checkout import Checkout, RecipeError
 from benchmarks.planted.sites import Plant
 
 _FIRST_THREAD = "if (threadIdx.x + threadIdx.y + blockIdx.x + blockIdx.y == 0)"
@@ -12,10 +14,18 @@ _ILLEGAL_ADDRESS = "illegal memory access|cudaErrorIllegalAddress|CUDA_ERROR_ILL
 _NO_DEVICE = "no CUDA-capable device|cudaErrorNoDevice|No CUDA GPUs are available|CUDA_ERROR_NO_DEVICE"
 # Pytest shows source without a mark, errors after an E, and each test's error again in its summary.
 _PYTEST_ERROR = r"^(E  |FAILED |ERROR |\[rank\d\]: \S).*"
+# Leaves too little for another context, until its input is closed.
+_HOLD_MEMORY = """import cupy, sys
+cupy.cuda.runtime.malloc(cupy.cuda.runtime.memGetInfo()[0] - 64 * 2**20)
+print("held", flush=True)
+sys.stdin.read()
+"""
+# PyTorch names the error again in its advice.
+_ADVICE = "Search for `"
 
 
 def pytest_error(text: str, then: str | None = None) -> LineFinder:
-    return matching(f"{_PYTEST_ERROR}({text})", then=then)
+    return matching(f"{_PYTEST_ERROR}({text})", then=then, unless=_ADVICE)
 
 
 def first_test_only(finder: LineFinder) -> LineFinder:
@@ -41,10 +51,28 @@ def hidden_device(lines: LineFinder | None = None) -> Fault:
     )
 
 
+@contextmanager
+def _held_memory(checkout: Checkout) -> Iterator[Mapping[str, str]]:
+    with subprocess.Popen(["python", "-c", _HOLD_MEMORY], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        if not (holder.stdout and holder.stdout.readline()):
+            raise RecipeError("The GPU's memory could not be taken")
+        yield {}
+
+
+def full_device(lines: LineFinder | None = None) -> Fault:
+    """Another process holds the memory. A log without its figures cannot show whose fault that is."""
+    return Fault(
+        "full device",
+        lines or pytest_error("out of memory|OUT_OF_MEMORY"),
+        verdicts=("infra", "flaky", "unknown"),
+        surroundings=_held_memory,
+    )
+
+
 NO_DEVICE = matching(_NO_DEVICE)
 POISONED_BY_ADDRESS = first_test_only(pytest_error(_ILLEGAL_ADDRESS))
 POISONED_BY_ASSERT = first_test_only(
-    matching(f"{_PYTEST_ERROR}(device-side assert|cudaErrorAssert)", r"thread: \[[\d,]+\] Assertion")
+    matching(f"{_PYTEST_ERROR}(device-side assert|cudaErrorAssert)", r"thread: \[[\d,]+\] Assertion", unless=_ADVICE)
 )
 NOT_CLOSE = pytest_error("AssertionError|Not equal to tol", then=r"^E\s*($|Not equal|Mismatch|Greatest|Max )")
 

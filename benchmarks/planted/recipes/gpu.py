@@ -25,9 +25,10 @@ def _pytest(library: str, options: str, faults: Sequence[Plant], site: Site, tes
     return Mode(f"pytest {options}".strip() + f", {library}", command, faults, len(faults), [site])
 
 
-def _with_hidden_device(checkout: Checkout, rng: random.Random, modes: Sequence[Mode]) -> Iterator[Case]:
+def _with_device_faults(checkout: Checkout, rng: random.Random, modes: Sequence[Mode]) -> Iterator[Case]:
     yield from dealt(checkout, rng, (), modes)
-    yield Case(modes[0].tool, modes[0].command, plants.hidden_device())
+    for fault in (plants.hidden_device(), plants.full_device()):
+        yield Case(modes[0].tool, modes[0].command, fault)
 
 
 def _samples(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
@@ -65,6 +66,7 @@ def _samples(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
     ]
     yield from dealt(checkout, rng, (), modes)
     yield Case(tool, shown, plants.hidden_device(plants.NO_DEVICE))
+    yield Case(tool, shown, plants.full_device(matching("out of memory|cudaErrorMemoryAllocation")))
 
 
 def _entmax(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
@@ -86,7 +88,7 @@ def _entmax(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
         _pytest("torch", "-q -n 2", [plants.BAD_INDEX, plants.OUT_OF_MEMORY], threshold, tests),
         Mode("torchrun", torchrun, on_one_rank, 4, [threshold], {}, {"GLOO_SOCKET_IFNAME": "lo"}, dress=("torchrun",)),
     ]
-    return _with_hidden_device(checkout, rng, modes)
+    return _with_device_faults(checkout, rng, modes)
 
 
 def _accelerated_scan(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
@@ -103,7 +105,7 @@ def _accelerated_scan(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
         _pytest("triton", "-q --tb=short", in_kernel, kernel),
         _pytest("triton", "-v", [plants.OUT_OF_MEMORY, plants.BAD_INDEX, plants.BAD_LABEL], host),
     ]
-    return _with_hidden_device(checkout, rng, modes)
+    return _with_device_faults(checkout, rng, modes)
 
 
 def _pysdtw(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
@@ -124,7 +126,7 @@ def _pysdtw(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
         _pytest("numba", "-q --tb=short", in_kernel, kernel),
         _pytest("numba", "--tb=short -n 2", at_launch, launch),
     ]
-    return _with_hidden_device(checkout, rng, modes)
+    return _with_device_faults(checkout, rng, modes)
 
 
 def _cupy_knn(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
@@ -146,7 +148,7 @@ def _cupy_knn(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
         _pytest("cupy", "-q", on_host, host),
         _pytest("cupy", "-n 2", on_host, host),
     ]
-    return _with_hidden_device(checkout, rng, modes)
+    return _with_device_faults(checkout, rng, modes)
 
 
 def _prepare(checkout: Checkout, version: str) -> None:
@@ -162,9 +164,9 @@ def _prepare_cupy_knn(checkout: Checkout) -> None:
 
 
 PROJECTS = (
-    Project("cuda-samples-gpu", prepare_samples, _samples),
-    Project("entmax", lambda at: _prepare(at, "1.3"), _entmax),
-    Project("accelerated-scan", lambda at: _prepare(at, "0.3.1"), _accelerated_scan),
-    Project("pysdtw", lambda at: _prepare(at, "0.0.5"), _pysdtw),
-    Project("cupy-knn", _prepare_cupy_knn, _cupy_knn),
+    Project("cuda-samples-gpu", prepare_samples, _samples, needs_gpu=True),
+    Project("entmax", lambda at: _prepare(at, "1.3"), _entmax, needs_gpu=True),
+    Project("accelerated-scan", lambda at: _prepare(at, "0.3.1"), _accelerated_scan, needs_gpu=True),
+    Project("pysdtw", lambda at: _prepare(at, "0.0.5"), _pysdtw, needs_gpu=True),
+    Project("cupy-knn", _prepare_cupy_knn, _cupy_knn, needs_gpu=True),
 )
