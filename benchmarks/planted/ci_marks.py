@@ -15,7 +15,10 @@ class CiSystem:
 
 
 def _unmarked(job: Job, workspace: str, clean_up: CleanUp) -> list[Line]:
-    return job.lines + ([Line(f"+ {clean_up[0]}"), *clean_up[1]] if clean_up else [])
+    if not clean_up:
+        return job.lines
+    # As `bash -x` traces `command || true`.
+    return [*job.lines, Line(f"+ {clean_up[0].removesuffix(' || true')}"), *clean_up[1], Line("+ true")]
 
 
 def _actions(job: Job, workspace: str, clean_up: CleanUp) -> list[Line]:
@@ -106,7 +109,7 @@ def _buildkite(job: Job, workspace: str, clean_up: CleanUp) -> list[Line]:
 
 
 CI_SYSTEMS = {
-    "none": CiSystem("/home/ci/src/{name}", _unmarked),
+    "none": CiSystem("/scratch/job-{number}/{name}", _unmarked),
     "actions": CiSystem("/home/runner/work/{name}/{name}", _actions),
     "jenkins": CiSystem("/var/lib/jenkins/workspace/{name}_PR-{number}", _jenkins),
     "gitlab": CiSystem("/builds/group/{name}", _gitlab),

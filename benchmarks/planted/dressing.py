@@ -29,8 +29,9 @@ class Dress:
         return [name for name in names if name and name != "none"]
 
     def elsewhere(self, rng: random.Random) -> "Dress":
-        """The same job on another CI system, which has another folder layout."""
-        return replace(self, ci=rng.choice([name for name in _CI_WEIGHTS if name != self.ci]))
+        """The same job on another CI system. Without one, nothing says where a checkout begins, so it stays so."""
+        others = [name for name in _CI_WEIGHTS if name not in (self.ci, "none")]
+        return self if self.ci == "none" else replace(self, ci=rng.choice(others))
 
 
 def choose_dress(wrappers: tuple[str, ...], rng: random.Random) -> Dress:

@@ -11,7 +11,7 @@ from textwrap import indent
 from typing import Any
 
 from benchmarks.planted.cases import with_line
-from benchmarks.planted.checkout import Checkout
+from benchmarks.planted.checkout import Checkout, RecipeError
 
 # Measured with tracing on. These keep a run to about a second.
 _MAX_FILE_SECONDS = 1.0
@@ -69,6 +69,8 @@ def take_survey(checkout: Checkout, source: str, tests: str, environment: Mappin
     variables = {**environment, "PYTHONPATH": f"{environment['PYTHONPATH']}:..", "SURVEY_SOURCE": source}
     # Files that fail here, say for want of a dependency, are left out afterwards.
     checkout.run(f"pytest -p survey_plugin --tb=no --timeout=3 --continue-on-collection-errors {tests}", variables)
+    if not (checkout.root.parent / "survey.json").exists():
+        raise RecipeError("the survey of its tests did not finish")
 
 
 def read_sites(checkout: Checkout) -> list[Site]:
