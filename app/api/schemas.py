@@ -57,6 +57,7 @@ class JobOut(BaseModel):
     standing: Standing
     passed_on_rerun: bool
     replaced: bool = Field(description="A newer run of the workflow has this job's current result.")
+    allowed_to_fail: bool = Field(description="Its run passed all the same, as with `continue-on-error`.")
     new_intermittent: bool
     findings: list[FindingOut]
     evidence: list[Evidence]
@@ -76,6 +77,7 @@ class JobOut(BaseModel):
             standing=job.ruling.standing,
             passed_on_rerun=job.passed_on_rerun,
             replaced=job.attempts.superseded,
+            allowed_to_fail=job.attempts.is_allowed_to_fail,
             new_intermittent=job.ruling.new_intermittent,
             findings=[FindingOut.of(failure) for failure in job.failures],
             evidence=list(job.ruling.evidence),

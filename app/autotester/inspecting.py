@@ -87,9 +87,10 @@ def before_merge(project: Project, pull: Pull) -> Outcome:
 
 def _obstacle(assessment: Assessment) -> str | None:
     snapshot = assessment.snapshot
-    if red := snapshot.current(State.FAILED, State.CANCELLED):
+    if red := [job for job in snapshot.current(State.FAILED, State.CANCELLED) if not job.is_allowed_to_fail]:
         return f"`{red[0].name}` has not passed."
-    if unexcused := [job for job in assessment.jobs if not job.ruling.verdict.excuses]:
+    failed = [job for job in assessment.jobs if not job.attempts.is_allowed_to_fail]
+    if unexcused := [job for job in failed if not job.ruling.verdict.excuses]:
         return f"`{unexcused[0].name}` failed earlier on this commit, and nothing excuses that."
     is_done = snapshot.finished and assessment.is_complete and all(run.is_listed for run in snapshot.runs)
     return None if is_done else "Other CI has not finished."

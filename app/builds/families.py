@@ -1,12 +1,25 @@
-"""Which jobs are shards of one another."""
+"""Which jobs may be shards of one another."""
 
 import re
+from collections.abc import Collection
 
 # A number on its own, or after the word shard. "cuda12", "3.11" and "x86_64" name environments, and stay.
 _SHARD = re.compile(r"(?i)(?<=shard)[ _=:-]*(?:\d+|[a-z]\b)|(?<![\w.])\d+(?![\w.])")
 # A number after one of these is a version.
 _VERSIONED = re.compile(r"(?i)(?:cuda|rocm|gcc|g\+\+|clang|llvm|node|java|jdk|python|macos|windows|c\+\+)[ -]$")
+_SAYS_SHARD = re.compile(r"(?i)shard|split|chunk|partition|(?<![\w.])\d+ ?(?:/|of) ?\d+(?![\w.])")
 
 
 def job_family(name: str) -> str:
     return _SHARD.sub(lambda match: match[0] if _VERSIONED.search(name, 0, match.start()) else "#", name)
+
+
+def is_called_a_shard(name: str) -> bool:
+    return _SAYS_SHARD.search(name) is not None
+
+
+def are_numbered_like_shards(names: Collection[str]) -> bool:
+    """For one family: a single number differs, and counts up from 0 or 1. Versions, such as 18 and 22, do not."""
+    columns = zip(*(re.findall(r"\d+", name) for name in names), strict=False)
+    varying = [numbers for column in columns if len(numbers := sorted(set(map(int, column)))) > 1]
+    return len(varying) == 1 and varying[0][0] <= 1 and varying[0][-1] - varying[0][0] == len(varying[0]) - 1

@@ -8,12 +8,13 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.builds.families import job_family
-from app.builds.tables import BaseCommit, Commit, Execution, Job, Run, position
+from app.builds.tables import BaseCommit, Commit, Execution, Job, Run, Workflow
+from app.providers import actions
 from app.providers.interface import JobReport, RunReport, State
 from app.repositories.project import Project
 
 _BASE_EVENTS = ("push", "schedule")
-_MERGE_QUEUE_BRANCH = re.compile(r"(?:refs/heads/)?gh-readonly-queue/(?P<base>.+)/pr-\d+-\w+")
+MERGE_QUEUE_BRANCH = re.compile(r"(?:refs/heads/)?gh-readonly-queue/(?P<base>.+)/pr-(?P<number>\d{1,9})-\w+")
 _MESSAGE_LENGTH = 500
 
 
@@ -63,8 +64,8 @@ def load_rows(project: Project, session: Session, reports: list[JobReport]) -> N
     for e in session.scalars(executions.where(Execution.provider_id.in_({report.id for report in wanted}))):
         known[Execution, e.run.provider, e.run.provider_id, e.provider_id] = e
     jobs = sa.select(Job).filter_by(repository_id=project.id).where(Job.provider.in_(providers))
-    jobs = jobs.where(Job.workflow.in_({r.workflow for r in wanted}), Job.name.in_({r.name for r in wanted}))
-    known.update({(Job, job.provider, job.workflow, job.name): job for job in session.scalars(jobs)})
+    for job in session.scalars(jobs.where(Job.name.in_({report.name for report in wanted}))):
+        known[Job, job.provider, job.workflow, job.name] = job
 
 
 def record_job(project: Project, session: Session, report: JobReport) -> bool:
@@ -141,13 +142,15 @@ def _describe_run(project: Project, session: Session, run: Run, report: RunRepor
     run.workflow, run.files, run.event, run.url = report.workflow, list(report.files), report.event, report.url
     run.head_branch, run.head_owner, run.pull_numbers = report.head_branch, report.head_owner, [*report.pull_numbers]
     run.created_at = report.created_at or run.created_at
+    if run.provider == actions.NAME and run.files:
+        _move_executions(project, session, run, _label(project, session, run, report.has_own_name))
     # A fork's branch may have any name, so the name alone proves nothing.
     if report.head_repository_id != project.id:
         return
     if report.event in _BASE_EVENTS and report.head_branch:
         run.base_branch = report.head_branch
         _record_base_commit(session, run, report.commit_message)
-    elif report.event == "merge_group" and (queue := _MERGE_QUEUE_BRANCH.fullmatch(report.head_branch)):
+    elif report.event == "merge_group" and (queue := MERGE_QUEUE_BRANCH.fullmatch(report.head_branch)):
         touch_commit(project, session, run.head_sha).queued_for = queue["base"]
 
 
@@ -157,16 +160,56 @@ def _record_base_commit(session: Session, run: Run, message: str) -> None:
     if commit is None:
         commit = BaseCommit(**key, arrived_at=run.created_at, first_run=run.provider_id, message="")
         session.add(commit)
-    elif position(run.created_at, run.provider_id) < commit.position:
+    elif run.position < commit.position:
         commit.arrived_at, commit.first_run = run.created_at, run.provider_id
     commit.message = commit.message or message[:_MESSAGE_LENGTH]
     commit.has_nightly = bool(commit.has_nightly) or run.event == "schedule"
 
 
+def _label(project: Project, session: Session, run: Run, has_own_name: bool = False) -> str:
+    known, key = _known(session), (Workflow, run.identity)
+    workflow: Workflow | None = known.get(key) or session.get(Workflow, (project.id, run.identity))
+    if workflow is None:
+        taken = set(session.scalars(sa.select(Workflow.label).filter_by(repository_id=project.id)))
+        names = (run.workflow, run.identity.rpartition("/")[2], run.identity, f"{run.identity} {run.provider_id}")
+        label = next(name for name in names[has_own_name:] if name not in taken)
+        workflow = Workflow(repository_id=project.id, path=run.identity, label=label)
+        session.add(workflow)
+        session.flush()
+    known[key] = workflow
+    return workflow.label
+
+
+def _move_executions(project: Project, session: Session, run: Run, label: str) -> None:
+    """A job's event names no workflow file, so those that came before the run's were stored under its name."""
+    early = [e for e in session.scalars(sa.select(Execution).filter_by(run_id=run.id)) if e.job.workflow != label]
+    left = {execution.job for execution in early}
+    for execution in early:
+        execution.job = _job(project, session, run.provider, label, execution.job.name, is_loaded=False)
+    session.flush()
+    for job in left:
+        if session.scalar(sa.select(Execution.id).filter_by(job_id=job.id).limit(1)) is None:
+            _known(session).pop((Job, job.provider, job.workflow, job.name), None)
+            session.delete(job)
+            session.flush()
+
+
+def _job(project: Project, session: Session, provider: str, workflow: str, name: str, is_loaded: bool = True) -> Job:
+    """`is_loaded`: `load_rows` has looked for it."""
+    known, key = _known(session), (Job, provider, workflow, name)
+    if key not in known:
+        identity = {"repository_id": project.id, "provider": provider, "workflow": workflow, "name": name}
+        stored = None if is_loaded else session.scalar(sa.select(Job).filter_by(**identity))
+        known[key] = stored or Job(**identity, family=job_family(name))
+    job: Job = known[key]
+    return job
+
+
 def _new_execution(project: Project, session: Session, run: Run, report: JobReport) -> Execution:
-    identity = {"repository_id": project.id, "provider": report.provider, "workflow": report.workflow}
-    key = (Job, report.provider, report.workflow, report.name)
-    job = _known(session).setdefault(key, Job(**identity, name=report.name, family=job_family(report.name)))
+    is_described = run.provider == actions.NAME and run.files
+    job = _job(
+        project, session, run.provider, _label(project, session, run) if is_described else report.workflow, report.name
+    )
     return Execution(
         repository_id=project.id,
         job=job,

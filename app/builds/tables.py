@@ -66,6 +66,29 @@ class Run(Table):
         """The same for every run of one workflow, whose display name may differ from run to run."""
         return str(self.files[0]) if self.files else self.workflow
 
+    @property
+    def position(self) -> tuple[datetime, str]:
+        return position(self.created_at, self.provider_id)
+
+    def replaces(self, older: "Run") -> bool:
+        """For two runs on one commit."""
+        same_kind = (self.provider, self.identity, self.event) == (older.provider, older.identity, older.event)
+        return same_kind and self.event is not None and self.position > older.position
+
+
+class Workflow(Table):
+    """A workflow of GitHub Actions. Its runs' names may all differ, and two workflows may share one."""
+
+    __tablename__ = "workflows"
+    __table_args__ = (UniqueConstraint("repository_id", "label"),)
+
+    repository_id: Mapped[RepositoryId] = mapped_column(primary_key=True)
+    path: Mapped[str] = mapped_column(primary_key=True)
+    # What its jobs have for their `workflow`. It never changes.
+    label: Mapped[str]
+    # A migration has merged its jobs, and their tests have yet to be classified again.
+    was_merged: Mapped[bool] = mapped_column(default=False)
+
 
 class Job(Table):
     __tablename__ = "jobs"
@@ -77,6 +100,7 @@ class Job(Table):
     id: Mapped[RowId]
     repository_id: Mapped[RepositoryId]
     provider: Mapped[str]
+    # A `Workflow`'s label, once the run's file is known.
     workflow: Mapped[str]
     name: Mapped[str]
     # The name without shard numbers.
@@ -128,6 +152,10 @@ class Execution(Table):
     def subject(self) -> str:
         """As the subject of a task."""
         return f"{self.job.provider}/{self.id}"
+
+    @property
+    def ended_at(self) -> datetime:
+        return self.completed_at or self.created_at
 
     @property
     def is_unread(self) -> bool:

@@ -4,7 +4,8 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from app.builds.tables import Execution, Run
+from app.builds.fetching import runs_of
+from app.builds.tables import Execution
 from app.providers.interface import State
 from app.pulls.service import pulls_at
 from app.repositories.project import Project
@@ -31,9 +32,9 @@ def is_one_of_many_cancelled(project: Project, execution: Execution) -> bool:
 def has_other_cause(project: Project, execution: Execution) -> bool:
     """Whether it never began, or a sibling's failure, a push or a newer run would explain it."""
     run = execution.run
-    newer = sa.select(Run.id).filter_by(repository_id=project.id, head_sha=run.head_sha, workflow=run.workflow)
     with project.read() as session:
-        is_replaced = session.scalar(newer.where(Run.created_at > run.created_at).limit(1)) is not None
+        others = runs_of(project, session, run.head_sha)
+        is_replaced = any(other.identity == run.identity and other.position > run.position for other in others)
         is_outdated = not pulls_at(project, session, run.head_sha)
     return not execution.machine or is_replaced or is_outdated or _follows_a_failure(project, execution)
 

@@ -2,7 +2,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Index
+from sqlalchemy import Index, func
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.diagnoses.sameness import Symptom
@@ -59,6 +59,8 @@ class StoredFinding(Table):
     rule: Mapped[str | None]
     # What the log alone says.
     verdict: Mapped[Verdict]
+    # Its last recorded verdict, after the evidence. For lists; verdicts never read it.
+    judged: Mapped[Verdict | None]
     test: Mapped[str | None]
     content: Mapped[dict[str, Any]]
     # Evidence is looked up by a `Symptom`'s error and compared by the rest. Version 1 stored neither, so is none.
@@ -83,3 +85,7 @@ class StoredFinding(Table):
         finding = _FINDING.validate_python(self.content)
         # Version 1 stored a finding for each test.
         return replace(finding, tests=(finding.test,)) if finding.test and not finding.tests else finding
+
+
+# What lists show for a finding. Until its commit has been judged, that is what its log says.
+LISTED_VERDICT = func.coalesce(StoredFinding.judged, StoredFinding.verdict)

@@ -17,6 +17,7 @@ HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "202
 TRIES = 3
 BACKOFF_SECONDS = 0.25
 MAX_REDIRECTS = 3
+PAGE_SIZE = 100
 # With these the request never left, so even a POST may be sent again.
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 
@@ -47,13 +48,17 @@ class Connection:
 
     def each(self, path: str, wrapper: str | None = None, **params: Any) -> Iterator[Any]:
         """Every item of a list, fetching pages as they are needed. `wrapper` is the key that holds the items."""
-        url: httpx.URL | None = httpx.URL(self._api_url + path, params={"per_page": 100, **params})
+        params = {"per_page": PAGE_SIZE, **params}
+        url: httpx.URL | None = httpx.URL(self._api_url + path, params=params)
         while url:
             page = self._page(url)
             body = _parse(page.content)
             items = body.get(wrapper) if wrapper and isinstance(body, dict) else body
             if not isinstance(items, list):
                 raise RemoteError(f"GitHub's reply to {path} is not a list")
+            if len(items) >= params["per_page"] and not page.next_url:
+                # One more item would start a new page and leave this one, and so its ETag, as it is.
+                self._cache.forget((self, url))
             yield from items
             url = httpx.URL(page.next_url) if page.next_url else None
 

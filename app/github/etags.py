@@ -29,9 +29,16 @@ class PageCache:
 
     def put(self, key: Hashable, page: Page) -> None:
         with self._lock:
-            if old := self._pages.pop(key, None):
-                self._bytes -= len(old.content)
+            self._remove(key)
             self._pages[key] = page
             self._bytes += len(page.content)
             while self._bytes > MAX_BYTES:
                 self._bytes -= len(self._pages.popitem(last=False)[1].content)
+
+    def forget(self, key: Hashable) -> None:
+        with self._lock:
+            self._remove(key)
+
+    def _remove(self, key: Hashable) -> None:
+        if old := self._pages.pop(key, None):
+            self._bytes -= len(old.content)

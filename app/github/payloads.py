@@ -115,6 +115,7 @@ class ReferencedWorkflow(Payload):
 class Run(Payload):
     id: Id
     name: str = ""
+    display_title: str = ""
     path: str = ""
     run_attempt: Id = 1
     event: str = ""
@@ -203,12 +204,15 @@ class ChangedFile(Payload):
     patch: str = ""
 
 
-class Committer(Payload):
+class Signature(Payload):
+    email: str = ""
     date: Time | None = None
 
 
 class GitCommit(Payload):
-    committer: Committer = Committer()
+    message: str = ""
+    author: Signature = Signature()
+    committer: Signature = Signature()
 
 
 class Commit(Payload):
@@ -218,4 +222,6 @@ class Commit(Payload):
 
 class Comparison(Payload):
     merge_base_commit: Commit
+    total_commits: int = 0
+    commits: list[Commit] = []
     files: list[ChangedFile] = []

@@ -57,8 +57,8 @@ class RepositoryApi:
         return self._each(payloads.Review, f"/pulls/{number}/reviews")
 
     def compare(self, base: str, head: str) -> payloads.Comparison:
-        # One commit a page: we want only the merge base and the files, which the first page has.
-        return self._get(payloads.Comparison, f"/compare/{quote(base)}...{quote(head)}", per_page=1)
+        # Asked for without paging, it has up to 250 commits.
+        return self._get(payloads.Comparison, f"/compare/{quote(base)}...{quote(head)}")
 
     def remove_label(self, number: int, label: str) -> None:
         self._delete(f"/issues/{number}/labels/{quote(label, safe='')}")

@@ -6,7 +6,7 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.builds.tables import BaseCommit, Execution, position
+from app.builds.tables import BaseCommit, Execution
 from app.pulls.comparing import comparisons_of
 from app.pulls.subjects import Subject
 from app.pulls.tables import Comparison, PullCommit
@@ -63,7 +63,7 @@ def _merged_in(
     project: Project, session: Session, subject: Subject, execution: Execution
 ) -> list[tuple[Position, str]]:
     """A `pull_request` run tests the PR merged with the branch as it stood when the run was created."""
-    started = position(execution.run.created_at, execution.run.provider_id)
+    started = execution.run.position
     link = session.get(PullCommit, (project.id, subject.sha, subject.pull.number)) if subject.pull else None
     on_branch = _on_branch(project, subject, subject.branch)
     earlier = session.scalars(_newest(on_branch.where(BaseCommit.arrived_at <= started[0]), WINDOW))

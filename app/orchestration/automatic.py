@@ -48,7 +48,7 @@ def plan_reruns(project: Project, session: Session, assessment: Assessment) -> t
 
 def _deserves_rerun(job: FailedJob) -> bool:
     """Never with a legit, unknown or upstream failure in it, nor when someone cancelled its last rerun."""
-    if job.attempts.state != State.FAILED or job.ruling.verdict not in (Verdict.FLAKY, Verdict.INFRA):
+    if job.attempts.state != State.FAILED or not job.counts or job.ruling.verdict not in (Verdict.FLAKY, Verdict.INFRA):
         return False
     return all(
         (failure.ruling.verdict == Verdict.FLAKY and failure.ruling.standing != Standing.CONFIRMED)

@@ -16,7 +16,7 @@ from app.providers.circleci import provider as circleci
 from app.providers.interface import State
 from app.pulls.comparing import fetch_comparisons
 from app.pulls.service import may_be_new_head, seek_pulls
-from app.pulls.subjects import Subject, proposals_at
+from app.pulls.subjects import Subject, earlier_proposals_at, proposals_at
 from app.reports.checks import is_gated
 from app.reports.tables import PullComment
 from app.repositories.project import Project
@@ -51,6 +51,7 @@ class Lookups:
         if failed := [execution for job in self.snapshot.jobs for execution in job.failed]:
             for subject in self.proposals:
                 self._look_at_base(subject, failed)
+            self._compare_as_evidence()
         # A push cancels hundreds of jobs at once, and on an outdated commit it matters to no one why.
         default = self.project.repository.default_branch
         is_live = self.proposals or any(run.base_branch == default for run in self.snapshot.runs)
@@ -111,6 +112,14 @@ class Lookups:
             self._note_failure("its base branch", error)
         self.unread += [execution for execution in on_base if execution.is_unread]
         upgrade_now(self.project, [*failed, *on_base])
+
+    def _compare_as_evidence(self) -> None:
+        """A commit that its PR has left behind still speaks for the PRs that share no code with it."""
+        with self.project.read() as session:
+            earlier = earlier_proposals_at(self.project, session, self.sha)
+        for subject in earlier:
+            if subject.pull and subject.pull.author_is_trusted:
+                self.failed |= not fetch_comparisons(self.project, subject)
 
     @contextmanager
     def _asking(self, what: str, is_listing: bool = False) -> Iterator[None]:

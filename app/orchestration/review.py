@@ -8,7 +8,7 @@ from app.orchestration import autotesting, probing, test_results, upgrade
 from app.orchestration.announcing import announce
 from app.orchestration.automatic import plan_reruns
 from app.orchestration.lookups import Lookups
-from app.orchestration.verdict_history import record_verdicts
+from app.orchestration.verdict_history import record_findings, record_verdicts
 from app.providers.interface import State
 from app.pulls.subjects import landed_subject, proposals_at
 from app.reports.checks import check_content, has_check, is_gated, want_check
@@ -53,6 +53,8 @@ def review_commit(project: Project, sha: str) -> None:
         awaits_reports = is_gated(project) and test_results.has_unread_reports(project, failed_runs)
         _report_check(project, assessments, may_open=lookups.is_listed and not awaits_reports)
         timers += [max(SOONEST_RETRY, project.now() - lookups.commit.changed_at)] if awaits_reports else []
+    if not awaits_base:
+        _record_for_lists(project, lookups, assessments if is_quiet else [])
     if not awaits_base and (rest := _rest(project, lookups, assessments)):
         with project.services.database.write() as session:
             project.services.queue.rest(session, Task(Work.REVIEW_COMMIT, project.id, sha), rest.total_seconds())
@@ -86,6 +88,21 @@ def _act(project: Project, assessment: Assessment) -> timedelta | None:
         if pull := assessment.subject.pull:
             want_comment(project, session, pull.number, summary, body)
     return retry_in
+
+
+def _record_for_lists(project: Project, lookups: Lookups, unreported: list[Assessment]) -> None:
+    """The verdicts that nothing is posted about: those on old pull requests, and on a branch's own commits."""
+    for assessment in unreported:
+        with project.write() as session:
+            record_verdicts(project, session, assessment)
+    if lookups.proposals or not any(job.failed for job in lookups.snapshot.jobs):
+        return
+    with project.read() as session:
+        landed = landed_subject(project, session, lookups.sha)
+    if landed:
+        assessment = assess(project, landed)
+        with project.write() as session:
+            record_findings(session, assessment)
 
 
 def _report_check(project: Project, assessments: list[Assessment], may_open: bool) -> None:

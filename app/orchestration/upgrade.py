@@ -9,15 +9,17 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.builds.tables import Execution
+from app.builds.tables import Execution, Job, Workflow
 from app.diagnoses.rereading import IS_OUTDATED, reread
 from app.diagnoses.service import store_diagnosis
 from app.diagnoses.tables import StoredDiagnosis, StoredFinding, StoredLog
 from app.flaky_tests.recording import record_log
+from app.flaky_tests.tasks import Environment, mark_environment
 from app.probes.queries import hypotheses_of_executions
 from app.probes.results import read_replay
 from app.probes.tables import Hypothesis, Probe
 from app.repositories.project import Project
+from app.repositories.tables import Repository
 from app.services import Services
 from app.work.tasks import Task, Work
 from classifiers.models import Finding
@@ -37,6 +39,12 @@ def start_upgrade(services: Services) -> None:
     with services.database.write() as session:
         for repository_id in ids:
             services.queue.schedule(session, Task(Work.UPGRADE_FINDINGS, repository_id))
+        for workflow in session.scalars(sa.select(Workflow).filter_by(was_merged=True)).all():
+            project = Project(services, session.get_one(Repository, workflow.repository_id))
+            families = sa.select(Job.family).filter_by(repository_id=project.id, workflow=workflow.label).distinct()
+            for family in session.scalars(families).all():
+                mark_environment(project, session, Environment(workflow.label, family))
+            workflow.was_merged = False
 
 
 def is_upgrading(project: Project) -> bool:

@@ -1,10 +1,11 @@
-"""Keeps every verdict that a job has had."""
+"""Keeps every verdict that a job has had, and each finding's last one."""
 
 from dataclasses import asdict
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from app.diagnoses.tables import StoredFinding
 from app.operations import tallies
 from app.repositories.project import Project
 from app.triage.assessment import Assessment
@@ -34,6 +35,20 @@ def record_verdicts(project: Project, session: Session, assessment: Assessment) 
             session.add(change)
             if latest.get(first.id, (None,))[0] != ruling.verdict:
                 tallies.count(project, session, tallies.VERDICTS, ruling.verdict)
+    record_findings(session, assessment)
+
+
+def record_findings(session: Session, assessment: Assessment) -> None:
+    verdicts = {
+        (execution.id, failure.finding.signature): failure.ruling.verdict if job.mark is None else job.ruling.verdict
+        for job in assessment.jobs
+        for execution in job.attempts.failed
+        # Worst last, so that it stays.
+        for failure in reversed(job.failures)
+    }
+    ids = {execution_id for execution_id, _ in verdicts}
+    for row in session.scalars(sa.select(StoredFinding).where(StoredFinding.execution_id.in_(ids))) if ids else ():
+        row.judged = verdicts.get((row.execution_id, row.content["signature"]), row.judged)
 
 
 def _scope(project: Project, assessment: Assessment) -> dict[str, object]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from pathlib import PurePosixPath
 from typing import IO
 
 from app.errors import RemoteError
@@ -110,7 +111,14 @@ def read_run(run: payloads.Run) -> RunReport:
         files=(run.path.partition("@")[0], *called) if run.path else (),
         pull_numbers=tuple(pull.number for pull in run.pull_requests if pull),
         commit_message=run.head_commit.message,
+        has_own_name=_has_run_name(run),
     )
+
+
+def _has_run_name(run: payloads.Run) -> bool:
+    """`run-name` sets both the name and the title. Without it, these events have a commit's or a PR's title."""
+    is_titled = run.name == run.display_title and run.event in ("push", "pull_request")
+    return is_titled and run.name.casefold() != PurePosixPath(run.path).stem.casefold()
 
 
 def read_job(job: payloads.Job) -> JobReport | None:

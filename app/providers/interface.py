@@ -47,6 +47,8 @@ class RunReport:
     # PRs that may have started it.
     pull_numbers: tuple[int, ...] = ()
     commit_message: str = ""
+    # Whether `workflow` names only this run.
+    has_own_name: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,15 @@
 import logging
 from dataclasses import asdict
 
+import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from app.builds.tables import Execution
 from app.errors import RemoteError
 from app.github import payloads
 from app.github.repository import MAX_COMPARED_FILES, MAX_PULL_FILES
 from app.pulls.diff import summarise
+from app.pulls.lineage import lineage_of
 from app.pulls.subjects import Subject
 from app.pulls.tables import Comparison
 from app.repositories.project import Project
@@ -40,18 +43,26 @@ def fetch_comparisons(project: Project, subject: Subject) -> bool:
         with project.read() as session:
             comparison = session.get(Comparison, key) or Comparison(**key)
         if not _is_complete(comparison, subject):
+            is_news = comparison.lineage is None
             _fill(project, subject, comparison)
             with project.write() as session:
                 session.merge(comparison)
+                if is_news and comparison.lineage is not None:
+                    _announce_again(project, session, subject.sha)
         complete = complete and _is_complete(comparison, subject)
         branch = comparison.parent_branch
     return complete
 
 
+def _announce_again(project: Project, session: Session, sha: str) -> None:
+    """Only with its lineage can a commit's failures be evidence for other PRs."""
+    own = sa.update(Execution).filter_by(repository_id=project.id, head_sha=sha, announced=True)
+    if session.connection().execute(own.values(announced=False)).rowcount:
+        project.mark_commit(session, sha)
+
+
 def _is_complete(comparison: Comparison, subject: Subject) -> bool:
-    return comparison.merge_base_sha is not None and (
-        comparison.diff is not None or comparison.branch != subject.branch
-    )
+    return comparison.lineage is not None and (comparison.diff is not None or comparison.branch != subject.branch)
 
 
 def _fill(project: Project, subject: Subject, comparison: Comparison) -> None:
@@ -74,6 +85,7 @@ def _fill(project: Project, subject: Subject, comparison: Comparison) -> None:
 def _note_merge_base(comparison: Comparison, reply: payloads.Comparison, with_diff: bool) -> None:
     comparison.merge_base_sha = reply.merge_base_commit.sha
     comparison.merge_base_at = reply.merge_base_commit.commit.committer.date
+    comparison.lineage = asdict(lineage_of(reply))
     if with_diff:
         comparison.diff = asdict(summarise(reply.files, MAX_COMPARED_FILES))
 

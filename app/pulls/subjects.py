@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.builds.fetching import runs_of
 from app.builds.tables import Commit
 from app.pulls.service import pulls_at
-from app.pulls.tables import Pull
+from app.pulls.tables import Pull, PullCommit
 from app.repositories.project import Project
 
 
@@ -30,6 +31,13 @@ def proposals_at(project: Project, session: Session, sha: str) -> list[Subject]:
     if commit and commit.queued_for:
         return [Subject(sha, commit.queued_for)]
     return [pull_subject(pull) for pull in pulls_at(project, session, sha)]
+
+
+def earlier_proposals_at(project: Project, session: Session, sha: str) -> list[Subject]:
+    """For the PRs whose head this commit was."""
+    numbers = sa.select(PullCommit.number).filter_by(repository_id=project.id, sha=sha)
+    pulls = sa.select(Pull).filter_by(repository_id=project.id).where(Pull.number.in_(numbers), Pull.head_sha != sha)
+    return [Subject(sha, pull.base_branch, pull) for pull in session.scalars(pulls)]
 
 
 def landed_subject(project: Project, session: Session, sha: str) -> Subject | None:

@@ -70,4 +70,6 @@ class Comparison(Table):
     parent_branch: Mapped[str | None]
     # A `Diff`, for the branch that the commit is to be merged into.
     diff: Mapped[dict[str, Any] | None]
+    # A `Lineage`. An earlier release stored none.
+    lineage: Mapped[dict[str, Any] | None]
     runs_listed: Mapped[bool] = mapped_column(default=False)

@@ -20,7 +20,7 @@ def annotations(assessment: Assessment) -> list[dict[str, Any]]:
     """Only for failures that are the author's to look at: an annotation cannot be taken back."""
     found = {}
     for job in assessment.jobs:
-        for failure in job.failures if not job.ruling.verdict.excuses else ():
+        for failure in job.failures if job.counts and not job.ruling.verdict.excuses else ():
             if not failure.ruling.verdict.excuses and (annotation := _annotate(failure, assessment.diff.paths)):
                 found[key_of(annotation)] = annotation
     return list(found.values())[:MAX_ANNOTATIONS]

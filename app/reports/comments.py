@@ -45,7 +45,8 @@ def want_comment(project: Project, session: Session, number: int, summary: Summa
     pull = session.get_one(Pull, (project.id, number))
     row = session.get(PullComment, (project.id, number))
     muted = is_muted(session, pull)
-    has_news = summary.sections or summary.replaced or summary.autotester or any(hold.fault for hold in summary.holds)
+    has_failures = summary.sections or summary.replaced or summary.allowed
+    has_news = has_failures or summary.autotester or any(hold.fault for hold in summary.holds)
     is_due = pull.is_open and not muted and has_news
     if pull.head_sha != summary.sha or not (row or is_due):
         return

@@ -80,6 +80,7 @@ class Summary:
     sections: dict[Verdict, list[Entry]]
     # Failures that a newer run of their workflow has replaced.
     replaced: list[FailedJob]
+    allowed: list[FailedJob]
     failed: Counter[Verdict]
     passed: int
     running: int
@@ -94,7 +95,7 @@ class Summary:
 
 def summarise(assessment: Assessment, now: datetime, patience: timedelta) -> Summary:
     snapshot = assessment.snapshot
-    jobs = [job for job in assessment.jobs if not job.attempts.superseded]
+    jobs = [job for job in assessment.jobs if job.counts]
     causes: dict[tuple[Verdict, str], list[FailedJob]] = defaultdict(list)
     for job in jobs:
         causes[job.ruling.verdict, job.failures[0].finding.signature].append(job)
@@ -110,6 +111,7 @@ def summarise(assessment: Assessment, now: datetime, patience: timedelta) -> Sum
         answer=_answer(assessment, jobs),
         sections=dict(sections),
         replaced=[job for job in assessment.jobs if job.attempts.superseded],
+        allowed=[job for job in assessment.jobs if job.attempts.is_allowed_to_fail],
         failed=Counter(job.ruling.verdict for job in jobs),
         passed=sum(not job.failed for job in snapshot.current(State.PASSED)),
         running=len(snapshot.current(State.WAITING, State.QUEUED, State.RUNNING))
@@ -130,11 +132,13 @@ def _answer(assessment: Assessment, jobs: list[FailedJob]) -> Answer:
         return Answer.INTERMITTENT if any(job.ruling.new_intermittent for job in unexcused) else Answer.UNCLEAR
     if not assessment.is_complete or assessment.snapshot.awaited_failures:
         return Answer.READING
-    snapshot = assessment.snapshot
-    is_red = snapshot.current(State.FAILED) or never_finished(snapshot)
-    if snapshot.finished and snapshot.current(State.PASSED) and not is_red:
+    snapshot, replaced = assessment.snapshot, [job for job in assessment.jobs if job.attempts.superseded]
+    if any(job.ruling.new_intermittent for job in replaced):
+        return Answer.INTERMITTENT
+    is_red = any(not job.is_allowed_to_fail for job in snapshot.current(State.FAILED)) or never_finished(snapshot)
+    if snapshot.finished and snapshot.current(State.PASSED, State.FAILED) and not is_red:
         return Answer.GREEN
-    if jobs and not all(job.ruling.verdict.excuses for job in assessment.jobs):
+    if jobs and not all(job.ruling.verdict.excuses for job in replaced):
         # A newer run has replaced the failure, but nothing has excused it.
         return Answer.INTERMITTENT
     return Answer.EXCUSED if jobs else Answer.NO_FAILURES

@@ -1,13 +1,14 @@
 """A commit's verdicts, derived afresh from what is stored."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.builds.snapshot import Attempts, Snapshot, take_snapshot
+from app.builds.attempts import Attempts
+from app.builds.snapshot import Snapshot, take_snapshot
 from app.builds.tables import Execution
 from app.diagnoses.sameness import is_covered
 from app.diagnoses.tables import StoredDiagnosis
@@ -65,6 +66,11 @@ class FailedJob:
     @property
     def is_red(self) -> bool:
         return not self.passed_on_rerun and not self.attempts.superseded
+
+    @property
+    def counts(self) -> bool:
+        """Whether it is part of the commit's result."""
+        return not self.attempts.superseded and not self.attempts.is_allowed_to_fail
 
     @property
     def is_worth_a_rerun(self) -> bool:
@@ -141,10 +147,12 @@ def _judge(job: Attempts, gatherer: Gatherer, extras: _Extras) -> FailedJob:
     failures = [Failure(case, decide(case), execution) for case, execution in gatherer.cases(job, is_being_rerun)]
     failures.sort(key=lambda failure: severity(failure.ruling))
     ruling = decide_job([failure.ruling for failure in failures])
+    lead, last = extras.diagnoses.get(failures[0].execution.id), extras.diagnoses.get(job.failed[-1].id)
+    if last and last.stopped_early and ruling.verdict == Verdict.UPSTREAM:
+        ruling = replace(ruling, evidence=(say("tests_not_run", job.failed[-1].url), *ruling.evidence))
     if mark := _valid_mark(job, gatherer, extras):
         said = say("marked", mark.url or job.latest.url, login=mark.login, verdict=mark.verdict, reason=mark.reason)
         ruling = Ruling(mark.verdict, Standing.CONFIRMED, (said, *ruling.evidence))
-    lead, last = extras.diagnoses.get(failures[0].execution.id), extras.diagnoses.get(job.failed[-1].id)
     return FailedJob(
         job,
         ruling,

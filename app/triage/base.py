@@ -32,6 +32,8 @@ class BaseResult:
     # How the failure's error showed on this commit, and how that differs from the failure.
     seen: tuple[Symptom, ...] = ()
     difference: Difference | None = None
+    # The job runs on the base, but has no result on this commit, so this is another job's.
+    is_borrowed: bool = False
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ def read_base(
     return BaseRecord(
         branch=branch,
         nearest=nearest,
-        is_exact=nearest is not None and (nearest.sha == tested_sha or _goes_on(current)),
+        is_exact=nearest is not None and not nearest.is_borrowed and (nearest.sha == tested_sha or _goes_on(current)),
         broken_since=current.failures[0] if current else None,
         last_good=passes[-1] if passes else None,
         fixed_in=(current.reverted_by or current.ended_by) if current else None,

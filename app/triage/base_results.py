@@ -17,10 +17,8 @@ from app.providers.interface import State
 from app.pulls.subjects import Subject
 from app.repositories.project import Project
 from app.triage.base import BaseRecord, BaseResult, Outcome, read_base
+from app.triage.shards import Shards
 from classifiers.models import Finding, Kind
-
-# Shorter titles, like "Fix tests", are shared by unrelated changes.
-_DISTINCT_TITLE = 25
 
 
 @dataclass(frozen=True)
@@ -39,35 +37,55 @@ class BaseResults:
         subject: Subject,
         failed: Iterable[Execution],
         errors: set[str],
+        own_marks: list[str],
         as_of: datetime | None,
     ) -> None:
         self._project, self._session, self._subject = project, session, subject
         self._families = {family for execution in failed for family in families_for(project, execution.job)}
-        self._errors, self._as_of = errors, as_of
+        self._errors, self._own_marks, self._as_of = errors, own_marks, as_of
         self._timelines: dict[tuple[int, str | None], list[Timeline]] = {}
+        self._shards: dict[tuple[int, str], Shards] = {}
         self._executions: dict[tuple[str, str], _Loaded] = {}
 
     def record(self, execution: Execution, finding: Finding, symptom: Symptom) -> BaseRecord | None:
         """From the first branch down the stack on which the job has a result."""
+        records = [self._read(timeline, execution, finding, symptom) for timeline in self._timelines_of(execution)]
+        return next((record for record in records if record.nearest), records[0] if records else None)
+
+    def landed_at(self, execution: Execution) -> datetime | None:
+        """When this change was first on its base, if it ever was. From then on, other PRs may have had its code."""
+        commits = (commit for each in self._timelines_of(execution) for commit in each.included + each.later)
+        own = (commit for commit in commits if any(mark in commit.message for mark in self._own_marks))
+        return min((commit.arrived_at for commit in own), default=None)
+
+    def _timelines_of(self, execution: Execution) -> list[Timeline]:
         key = (execution.run_id, execution.tested_base_sha)
         if key not in self._timelines:
             self._timelines[key] = timelines_of(self._project, self._session, self._subject, execution)
-        records = [self._read(timeline, execution, finding, symptom) for timeline in self._timelines[key]]
-        return next((record for record in records if record.nearest), records[0] if records else None)
+        return self._timelines[key]
 
     def _read(self, timeline: Timeline, execution: Execution, finding: Finding, symptom: Symptom) -> BaseRecord:
         loaded = self._load(timeline)
         related = [e for family in families_for(self._project, execution.job) for e in loaded.by_family[family]]
-        own = _by_commit(counterparts(self._project, execution, related))
+        family = _by_commit(counterparts(self._project, execution, related))
         same: dict[str, dict[Brief, list[Symptom]]] = defaultdict(dict)
         for brief, other in loaded.by_error[symptom.error]:
             if is_same_error(symptom, other):
                 same[brief.head_sha].setdefault(brief, []).append(other)
-        results = [
-            _result(commit, index < len(timeline.included), own[commit.sha], same[commit.sha])
-            for index, commit in enumerate(timeline.included + timeline.later)
-            if self._as_of is None or commit.arrived_at <= self._as_of
-        ]
+        commits = [c for c in timeline.included + timeline.later if self._as_of is None or c.arrived_at <= self._as_of]
+        own = {c.sha: self._own(execution, symptom, family[c.sha], same[c.sha]) for c in commits}
+        # Once the job has passed where another failed this way, they are known to differ.
+        differs = any(_has_result(own[sha]) and same[sha] and same[sha].keys().isdisjoint(own[sha]) for sha in own)
+        is_new_job = all(e.state == State.SKIPPED for executions in own.values() for e in executions)
+        results = []
+        for index, commit in enumerate(commits):
+            sha, included = commit.sha, index < len(timeline.included)
+            if _has_result(own[sha]):
+                results.append(_result(commit, included, own[sha], same[sha]))
+            elif differs:
+                results.append(_result(commit, included, [], {}))
+            else:
+                results.append(replace(_borrowed(commit, included, family[sha], same[sha]), is_borrowed=not is_new_job))
         if symptom.error is None:
             # Whether the base's error is another one, we cannot say.
             results = [
@@ -75,18 +93,30 @@ class BaseResults:
             ]
         can_flake = finding.kind not in (Kind.BUILD, Kind.LINT)
         record = read_base(
-            timeline.branch, symptom, results, timeline.tested_sha, can_flake=can_flake, own_marks=self._own_marks()
+            timeline.branch, symptom, results, timeline.tested_sha, can_flake=can_flake, own_marks=self._own_marks
         )
         # Another CI system's values are its log's text, which this job's readers may not be allowed to see.
         providers = {brief.job.provider for briefs in same.values() for brief in briefs}
         return record if providers <= {execution.job.provider} else replace(record, differing=None)
 
-    def _own_marks(self) -> list[str]:
-        pull = self._subject.pull
-        if pull is None:
-            return []
-        title = [pull.title] if len(pull.title) >= _DISTINCT_TITLE else []
-        return [f"(#{pull.number})", f"pull request #{pull.number} ", *title]
+    def _own(
+        self, execution: Execution, symptom: Symptom, family: list[Brief], same: dict[Brief, list[Symptom]]
+    ) -> list[Brief]:
+        """Those of a base commit's executions that speak for the job itself."""
+        name, names = execution.job.name, {brief.job.name for brief in family}
+        own = [brief for brief in family if brief.job.name in (name, self._project.options.base_jobs.get(name))]
+        shards = self._shards.setdefault(
+            (execution.run_id, execution.job.family), Shards(self._session, execution, self._as_of)
+        )
+        passed = [brief for brief in family if brief.state == State.PASSED]
+        # A flake mostly passes, so the job's own pass does not speak against one that a sibling has shown.
+        sources = {
+            brief.job_id
+            for brief in family
+            if brief in same and brief not in own
+            if _passed_later(brief, passed) or shards.has_moved(symptom, brief.job, names)
+        }
+        return [brief for brief in family if brief in own or brief.job_id in sources]
 
     def _load(self, timeline: Timeline) -> _Loaded:
         key = (timeline.branch, timeline.tested_sha)
@@ -119,8 +149,17 @@ def _by_commit(executions: Iterable[Brief]) -> dict[str, list[Brief]]:
     return grouped
 
 
+def _has_result(executions: list[Brief]) -> bool:
+    return any(execution.state in (State.PASSED, State.FAILED) for execution in executions)
+
+
+def _borrowed(commit: BaseCommit, included: bool, family: list[Brief], same: dict[Brief, list[Symptom]]) -> BaseResult:
+    """For a commit on which the job has no result: that of its family, or else any job's with the failure."""
+    return _result(commit, included, family if _has_result(family) else list(same), same)
+
+
 def _result(commit: BaseCommit, included: bool, own: list[Brief], same: dict[Brief, list[Symptom]]) -> BaseResult:
-    """`own` are the job's shards on this commit; `same` are all jobs there that have the failure's error."""
+    """`own` stand for the job on this commit; `same` are all jobs there that have the failure's error."""
     passed = [execution for execution in own if execution.state == State.PASSED]
     passed_jobs = {execution.job_id for execution in passed}
     failed = [e for e in own if e.state == State.FAILED and e.job_id not in passed_jobs]
@@ -132,8 +171,6 @@ def _result(commit: BaseCommit, included: bool, own: list[Brief], same: dict[Bri
         outcome, shown = Outcome.OTHER_ERROR, failed
     elif passed and all(execution.state.is_final for execution in own):
         outcome, shown = Outcome.PASSED, passed
-    elif same and not passed:
-        outcome, shown = Outcome.SAME, list(same)
     seen = tuple(symptom for execution in shown for symptom in same.get(execution, ()))
     return BaseResult(commit.sha, outcome, included, shown[0].url if shown else "", commit.message, seen)
 

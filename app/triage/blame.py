@@ -21,21 +21,39 @@ _DEPENDENCY_FILE = re.compile(
     r"|\.pre-commit-config\.yaml)$"
 )
 _CMAKE_FILE = re.compile(r"(?:^|/)CMakeLists\.txt$|\.cmake$")
+_BUILD_FILE = re.compile(
+    rf"{_CMAKE_FILE.pattern}|(?:^|/)(?:(?:GNU)?[Mm]akefile[^/]*|meson\.build|BUILD(?:\.\w+)?|build\.rs|SCons\w+|setup\.py"
+    r"|pom\.xml|tsconfig[^/]*\.json)$|\.(?:mk|ninja|bzl|gni?|gradle(?:\.kts)?|csproj|vcxproj)$"
+)
+_EXHAUSTION = re.compile(
+    r"(?i)no space|disk is full|quota|killed|\boom|(?:out|lack) of memory|shared (?:or locked )?memory|cannot allocate"
+    r"|open files|could not write|no room|runner was (?:lost|shut down)|agent was lost|server went away"
+)
+_FILE_NAME = re.compile(r"[\w+.-]+")
 _SET_UP = (Kind.NETWORK, Kind.DEPENDENCY, Kind.SETUP)
 _WORD = re.compile(r"\w+")
 
 
-def changed_file_behind(
-    finding: Finding, diff: Diff, workflow_files: Sequence[str], test_files: Iterable[str] = ()
-) -> str | None:
-    """`test_files` are those that reports give for its tests."""
+def changed_source_behind(finding: Finding, diff: Diff, test_files: Iterable[str] = ()) -> str | None:
+    """A changed file that was being built or run when it failed. `test_files` are those that reports give."""
     suspects = [
         changed_path(finding.path, diff.paths),
         _test_file(finding.tests, diff) if finding.tests else None,
-        _set_up_file(finding, diff, workflow_files),
         *(changed_path(file, diff.paths) for file in dict.fromkeys(test_files)),
+        _file_being_built(finding, diff) if finding.kind == Kind.BUILD or is_exhaustion(finding) else None,
     ]
     return next(filter(None, suspects), None)
+
+
+def changed_set_up_behind(finding: Finding, diff: Diff, workflow_files: Sequence[str]) -> str | None:
+    """A changed file that says how the job is set up or built, if the failure is about that."""
+    build_files = filter(_BUILD_FILE.search, diff.paths if finding.kind == Kind.BUILD else ())
+    return _set_up_file(finding, diff, workflow_files) or next(build_files, None)
+
+
+def is_exhaustion(finding: Finding) -> bool:
+    """Whether the machine ran out of something, which the job's own code may have used up."""
+    return finding.kind == Kind.MACHINE and _EXHAUSTION.search(f"{finding.title} {finding.text}") is not None
 
 
 def touches_set_up(diff: Diff) -> bool:
@@ -50,6 +68,15 @@ def changed_path(printed: str | None, paths: Iterable[str]) -> str | None:
     tail = "/" + "/".join(part for part in printed.replace("\\", "/").split("/") if part not in ("", ".", ".."))
     matches = [path for path in paths if tail.endswith(f"/{path}") or f"/{path}".endswith(tail)]
     return max(matches, key=len, default=None)
+
+
+def _file_being_built(finding: Finding, diff: Diff) -> str | None:
+    """An error in a header, or a compiler that was killed, names its source or object file on a line nearby."""
+    words = _FILE_NAME.findall(finding.excerpt.text)
+    named = {word.removesuffix(".o").removesuffix(".obj") for word in words if "." in word}
+    objects = {word.rpartition(".")[0] for word in words if word.endswith((".o", ".obj"))}
+    files = ((path, PurePosixPath(path)) for path in diff.paths)
+    return next((path for path, file in files if file.name in named or file.stem in objects), None)
 
 
 def _test_file(tests: Sequence[str], diff: Diff) -> str | None:

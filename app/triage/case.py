@@ -34,6 +34,8 @@ class Sighting:
     pull_number: int
     url: str
     passed_on_rerun: bool
+    # It was on the same machine, or on none with a name, at about the same time.
+    is_alongside: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,8 @@ class Case:
     url: str = ""
     # A later attempt of the same run, so of the same code.
     passed_on_rerun: str | None = None
+    # A newer run of the workflow, which may have had another base or other inputs.
+    passed_in_newer_run: str | None = None
     repeats: tuple[Repeat, ...] = ()
     is_being_rerun: bool = False
     base: BaseRecord | None = None
@@ -86,12 +90,17 @@ class Case:
     rule_record: RuleRecord = RuleRecord()
     diff_is_known: bool = True
     diff_url: str = ""
-    # A changed file that could have caused it.
-    changed_file: str | None = None
+    # Changed files that could have caused it: one that was being built or run, and one that sets the job up.
+    changed_source: str | None = None
+    changed_set_up: str | None = None
     # Whether the diff touches CI or dependency files.
-    changes_set_up: bool = False
+    touches_set_up: bool = False
     trials: tuple[Trial, ...] = ()
     flake: Flake | None = None
+
+    @property
+    def changed_file(self) -> str | None:
+        return self.changed_source or self.changed_set_up
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from app.triage import experiments, explain
+from app.triage.blame import is_exhaustion
 from app.triage.case import Case, Ruling, Standing
 from app.triage.evidence import Evidence, say
 from app.triage.experiments import Shown, showing
@@ -11,8 +12,6 @@ from classifiers.models import Kind, Verdict
 
 # A rule stops excusing in a repository once reruns have refuted it this often, and more often than not.
 MIN_REFUTATIONS = 3
-# Here passing on rerun clears the change. A test, a crash or an unknown error may be a race that it brought.
-_NOT_THE_CODE = (Kind.NETWORK, Kind.MACHINE, Kind.DEPENDENCY, Kind.SETUP, Kind.BUILD, Kind.LINT)
 # Here a flake that repeats is a lasting fault outside the change.
 _OUTSIDE = (Kind.NETWORK, Kind.MACHINE, Kind.DEPENDENCY, Kind.SETUP)
 _WORST_FIRST = (Verdict.LEGIT, Verdict.UNKNOWN, Verdict.UPSTREAM, Verdict.INFRA, Verdict.FLAKY)
@@ -77,15 +76,14 @@ def _passed_on_rerun(case: Case) -> Ruling | None:
     if finding.generic:
         return Ruling(Verdict.UNKNOWN, Standing.TENTATIVE, (say("rerun_unexplained", url),))
     passed = say("rerun_passed", url)
-    if not finding.test and (finding.kind in _NOT_THE_CODE or finding.verdict.excuses):
+    if not _may_be_a_race(case):
         verdict = Verdict.INFRA if finding.verdict == Verdict.INFRA else Verdict.FLAKY
         return Ruling(verdict, Standing.CONFIRMED, (*explain.rule(case), passed))
     if _is_surging(case):
         return Ruling(Verdict.LEGIT, Standing.TENTATIVE, (passed, *explain.diff(case)))
     if (elsewhere := tuple(_seen_without_this_change(case))) or showing(case, Shown.FLAKY_ON_BASE):
         return Ruling(Verdict.FLAKY, Standing.CONFIRMED, (*elsewhere, passed))
-    evidence = (say("rerun_new_intermittent", url), *explain.diff(case))
-    return Ruling(Verdict.LEGIT, Standing.TENTATIVE, evidence, new_intermittent=True)
+    return _new_intermittent(case, say("rerun_new_intermittent", url))
 
 
 def _broken_on_base(case: Case) -> Ruling | None:
@@ -117,10 +115,13 @@ def _repeated(case: Case) -> Ruling | None:
     if finding.test or not is_outside or not _diff_is_clear(case):
         evidence = (again, *explain.diff(case), *explain.base(case))
         return Ruling(Verdict.LEGIT, Standing.CONFIRMED, evidence)
+    if is_exhaustion(finding) and not _others_have_it_now(case):
+        kind = "rerun_other_machine" if repeats[-1].on_another_machine else "rerun_exhausted"
+        return Ruling(Verdict.UNKNOWN, Standing.TENTATIVE, (say(kind, repeats[-1].url), *explain.base(case)))
     follows_the_job = finding.kind == Kind.MACHINE and any(repeat.on_another_machine for repeat in repeats)
     if follows_the_job and not case.outage and not any(_seen_without_this_change(case)):
         return Ruling(Verdict.UNKNOWN, Standing.TENTATIVE, (say("rerun_other_machine", repeats[-1].url),))
-    return Ruling(Verdict.INFRA, Standing.CONFIRMED, (again,))
+    return Ruling(Verdict.INFRA, Standing.TENTATIVE if is_exhaustion(finding) else Standing.CONFIRMED, (again,))
 
 
 def _cause_confirmed(case: Case) -> Ruling | None:
@@ -147,8 +148,27 @@ def _not_excused(case: Case) -> Ruling:
     evidence = [*explain.diff(case), *explain.base(case)]
     if finding.verdict == Verdict.FLAKY and is_distrusted(record.borne_out, record.refuted):
         evidence.insert(0, explain.distrust(case))
+    url = case.passed_in_newer_run
+    if url and not finding.generic and _may_be_a_race(case) and not any(_seen_without_this_change(case)):
+        return _new_intermittent(case, say("newer_run_new_intermittent", url))
     is_real = finding.verdict == Verdict.LEGIT or (finding.verdict.excuses and case.changed_file is not None)
     return Ruling(Verdict.LEGIT if is_real else Verdict.UNKNOWN, Standing.TENTATIVE, tuple(evidence))
+
+
+def _new_intermittent(case: Case, passed: Evidence) -> Ruling:
+    return Ruling(Verdict.LEGIT, Standing.TENTATIVE, (passed, *explain.diff(case)), new_intermittent=True)
+
+
+def _may_be_a_race(case: Case) -> bool:
+    """Whether the change could have brought a failure like this that comes and goes."""
+    finding = case.finding
+    if finding.test:
+        return True
+    if finding.kind == Kind.NETWORK and finding.verdict.excuses:
+        return False
+    if finding.verdict.excuses or finding.kind in _OUTSIDE:
+        return case.changed_source is not None
+    return not (finding.kind in (Kind.BUILD, Kind.LINT) and _diff_is_clear(case))
 
 
 def _rule_excuses(case: Case) -> bool:
@@ -174,6 +194,11 @@ def _is_surging(case: Case) -> bool:
 
 def _is_repeated(case: Case) -> bool:
     return any(not repeat.sick_machine for repeat in case.repeats)
+
+
+def _others_have_it_now(case: Case) -> bool:
+    is_on_base = case.base is not None and case.base.broken_since is not None and not case.landed
+    return is_on_base or case.outage is not None or any(sighting.is_alongside for sighting in case.sightings)
 
 
 def _seen_without_this_change(case: Case) -> Iterator[Evidence]:

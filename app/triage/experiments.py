@@ -87,7 +87,7 @@ def _confirms(case: Case, trial: Trial) -> bool:
 
 def _may_be_the_machine(case: Case) -> bool:
     follows_the_job = any(repeat.on_another_machine for repeat in case.repeats)
-    return case.diff_is_known and not (case.changed_file or case.changes_set_up or follows_the_job)
+    return case.diff_is_known and not (case.changed_file or case.touches_set_up or follows_the_job)
 
 
 def _read_replay(case: Case, trial: Trial, replay: Replay) -> Shown:
@@ -110,7 +110,7 @@ def _read_replay(case: Case, trial: Trial, replay: Replay) -> Shown:
 def _base_can_excuse(case: Case) -> bool:
     """A runner has a set-up of its own, so it cannot show what a change to the job's did."""
     is_own_breakage = case.base is not None and case.base.reverted is not None
-    return case.diff_is_known and not (case.changes_set_up or is_own_breakage or case.finding.verdict.excuses)
+    return case.diff_is_known and not (case.touches_set_up or is_own_breakage or case.finding.verdict.excuses)
 
 
 def _passes_on_base(case: Case) -> bool:

@@ -40,16 +40,21 @@ def never_finished(snapshot: Snapshot) -> list[str]:
 
 
 def _is_cleared(job: FailedJob, snapshot: Snapshot) -> bool:
+    if job.mark:
+        return job.ruling.verdict.excuses
+    if job.attempts.is_allowed_to_fail or job.attempts.newer_pass:
+        return True
     if not job.ruling.verdict.excuses:
         return False
-    if job.mark or job.passed_on_rerun:
+    if job.passed_on_rerun or job.attempts.superseded:
         return True
     is_upstream = all(failure.ruling.verdict == Verdict.UPSTREAM for failure in job.failures)
-    return is_upstream and job.ruling.standing == Standing.CONFIRMED and not _skipped_after(job.last_failure, snapshot)
+    ran_in_full = not job.stopped_early and not _skipped_after(job.last_failure, snapshot)
+    return is_upstream and job.ruling.standing == Standing.CONFIRMED and ran_in_full
 
 
 def _skipped_after(failure: Execution, snapshot: Snapshot) -> bool:
     """What a broken base kept from running may hide a failure of the change's own."""
     skipped = [job.latest for job in snapshot.current(State.SKIPPED) if job.latest.run_id == failure.run_id]
-    ended = failure.completed_at or failure.created_at
+    ended = failure.ended_at
     return bool(failure.skipped_steps) or any((job.completed_at or ended) >= ended for job in skipped)

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.builds.snapshot import Attempts
+from app.builds.attempts import Attempts
 from app.builds.tables import Execution
 from app.diagnoses.sameness import Symptom, is_covered, is_same_error, may_be_repeat
 from app.diagnoses.tables import StoredFinding
@@ -20,9 +21,10 @@ from app.pulls.tables import Comparison
 from app.repositories.project import Project
 from app.triage import other_pulls
 from app.triage.base_results import BaseResults
-from app.triage.blame import changed_file_behind, touches_set_up
+from app.triage.blame import changed_set_up_behind, changed_source_behind, touches_set_up
 from app.triage.case import Case, Outage, Repeat, RuleRecord
 from app.triage.flakes import Flakes
+from app.triage.related_changes import RelatedChanges
 from app.triage.reported import load_reported
 from app.triage.rule_records import rule_record
 from classifiers.models import Finding, Kind, Verdict
@@ -57,13 +59,19 @@ class Gatherer:
         self._flakes = Flakes(project, session, subject, as_of)
         self.diff = self._load_diff()
         errors = {each.symptom.error for found in self._found.values() for each in found if each.symptom.error}
-        self._began = min((_ended(execution) for execution in failed), default=project.now())
-        self._base = BaseResults(project, session, subject, failed, errors, as_of)
+        self._began = min((execution.ended_at for execution in failed), default=project.now())
+        self._base = BaseResults(
+            project, session, subject, failed, errors, self._related.marks if failed else [], as_of
+        )
         self._hits = other_pulls.load_hits(project, session, errors, self._began - other_pulls.LATELY, as_of)
         self._records: dict[tuple[str, bool], RuleRecord] = {}
         comparison = session.get(Comparison, (project.id, subject.sha, subject.branch))
         self._trials = load_trials(project, session, failed, comparison.merge_base_sha if comparison else None, as_of)
-        self._changes_set_up = touches_set_up(self.diff)
+        self._touches_set_up = touches_set_up(self.diff)
+
+    @cached_property
+    def _related(self) -> RelatedChanges:
+        return RelatedChanges(self._project, self._session, self._subject)
 
     def symptoms(self, executions: list[Execution]) -> list[Symptom]:
         return [found.symptom for execution in executions for found in self._found[execution.id]]
@@ -83,6 +91,8 @@ class Gatherer:
         subject, first, last = self._subject, failed[0], failed[-1]
         passes = [e for e in job.executions if e.state == State.PASSED and e.attempt > last.attempt]
         hits = self._hits.get(symptom.error or "", [])
+        if landed_at := self._base.landed_at(first):
+            hits = [hit for hit in hits if hit.at < landed_at or symptom.is_outside]
         pull_url = subject.pull.url if subject.pull else ""
         reported = self._reported[own.id]
         test_files = [reported.matched[test].test.file for test in finding.tests if test in reported.matched]
@@ -90,17 +100,19 @@ class Gatherer:
             finding=finding,
             url=own.url,
             passed_on_rerun=passes[0].url if passes else None,
+            passed_in_newer_run=job.newer_pass.url if job.newer_pass else None,
             repeats=tuple(self._repeat(first, again) for again in failed[1:]),
             is_being_rerun=is_being_rerun and not passes,
             base=self._base.record(first, finding, symptom),
             landed=subject.landed,
-            sightings=other_pulls.sightings(subject, symptom, hits, _ended(first)),
+            sightings=other_pulls.sightings(self._related, symptom, hits, failed),
             outage=self._outage(finding, hits, failed),
             rule_record=self._rule_record(finding, last.job.provider == uploads.NAME),
             diff_is_known=self.diff.complete,
             diff_url=f"{pull_url}/files" if pull_url else last.url,
-            changed_file=changed_file_behind(finding, self.diff, first.run.files, test_files),
-            changes_set_up=self._changes_set_up,
+            changed_source=changed_source_behind(finding, self.diff, test_files),
+            changed_set_up=changed_set_up_behind(finding, self.diff, first.run.files),
+            touches_set_up=self._touches_set_up,
             trials=tuple(self._trials.get((own.id, finding.signature), ())),
             flake=self._flakes.known(own, finding, symptom, reported),
         )
@@ -109,13 +121,15 @@ class Gatherer:
         return Repeat(
             url=again.url,
             on_another_machine=bool(first.machine and again.machine) and first.machine != again.machine,
-            sick_machine=again.machine if other_pulls.is_sick(self._session, self._subject, again) else None,
+            sick_machine=again.machine if other_pulls.is_sick(self._session, self._related, again) else None,
         )
 
     def _outage(self, finding: Finding, hits: list[other_pulls.Hit], failed: list[Execution]) -> Outage | None:
         if finding.kind not in (Kind.NETWORK, Kind.MACHINE) or not finding.verdict.excuses:
             return None
-        return other_pulls.outage(self._session, hits, [_ended(execution) for execution in failed], self._as_of)
+        times = [execution.ended_at for execution in failed]
+        hits = other_pulls.without_related(self._related, hits, times)
+        return other_pulls.outage(self._session, hits, times, self._as_of)
 
     def _rule_record(self, finding: Finding, for_upload: bool) -> RuleRecord:
         if finding.verdict != Verdict.FLAKY or finding.rule is None:
@@ -139,7 +153,3 @@ def _load_findings(session: Session, executions: list[Execution]) -> dict[int, l
     for row in session.scalars(query.order_by(StoredFinding.rank)):
         findings[row.execution_id].append(row.finding)
     return findings
-
-
-def _ended(execution: Execution) -> datetime:
-    return execution.completed_at or execution.created_at

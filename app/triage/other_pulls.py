@@ -15,10 +15,10 @@ from app.diagnoses.sameness import Symptom, is_covered, is_same_error, may_be_on
 from app.diagnoses.tables import StoredFinding
 from app.providers import uploads
 from app.providers.interface import State
-from app.pulls.subjects import Subject
 from app.pulls.tables import Pull, PullCommit
 from app.repositories.project import Project
 from app.triage.case import Outage, Sighting
+from app.triage.related_changes import RelatedChanges
 
 LATELY = timedelta(days=14)
 OUTAGE_PULLS = 3
@@ -39,6 +39,7 @@ class Hit:
     job_id: int
     at: datetime
     url: str
+    machine: str
     passed_on_rerun: bool
     symptom: Symptom
 
@@ -81,6 +82,7 @@ def load_hits(
         Execution.job_id,
         ended,
         Execution.url,
+        Execution.machine,
         passed_on_rerun(as_of),
         StoredFinding.symptom,
     )
@@ -93,18 +95,34 @@ def load_hits(
     return hits
 
 
-def sightings(subject: Subject, own: Symptom, hits: list[Hit], failed_at: datetime) -> tuple[Sighting, ...]:
+def sightings(related: RelatedChanges, own: Symptom, hits: list[Hit], failed: list[Execution]) -> tuple[Sighting, ...]:
+    """`failed` are the job's attempts that had it."""
     alike = [
         hit
         for hit in hits
-        if hit.at >= failed_at - LATELY and hit.sha != subject.sha and _can_vouch(hit.pull, subject.pull)
+        if hit.at >= failed[0].ended_at - LATELY
         if is_same_error(own, hit.symptom) and may_be_one_flake(own, hit.symptom, hit.passed_on_rerun)
     ]
+    related.load(hit.sha for hit in alike)
+    alike = [hit for hit in alike if related.can_vouch(hit.pull, hit.sha)]
     # Those that passed on rerun are an excuse by themselves, so they must show all of the failure by themselves.
     if not is_covered(own, (hit.symptom for hit in alike if hit.passed_on_rerun)):
         alike = [hit for hit in alike if not hit.passed_on_rerun]
         alike = alike if is_covered(own, (hit.symptom for hit in alike)) else []
-    return tuple(Sighting(hit.pull.number, hit.url, hit.passed_on_rerun) for hit in alike)
+    return tuple(
+        Sighting(hit.pull.number, hit.url, hit.passed_on_rerun, _is_alongside(hit, failed[-1])) for hit in alike
+    )
+
+
+def _is_alongside(hit: Hit, execution: Execution) -> bool:
+    apart = abs(hit.at - execution.ended_at)
+    if _is_named(execution.machine):
+        return hit.machine == execution.machine and apart <= SICK_WINDOW
+    return not _is_named(hit.machine) and apart <= OUTAGE_WINDOW
+
+
+def _is_named(machine: str) -> bool:
+    return bool(machine) and not machine.startswith(_HOSTED)
 
 
 def burst(hits: list[Hit], at: datetime) -> list[Hit]:
@@ -112,6 +130,13 @@ def burst(hits: list[Hit], at: datetime) -> list[Hit]:
     near = [hit for hit in hits if abs(hit.at - at) <= OUTAGE_WINDOW and hit.pull.author_is_trusted]
     is_wide = min(len({hit.pull.number for hit in near}), len({hit.sha for hit in near})) >= OUTAGE_PULLS
     return near if is_wide else []
+
+
+def without_related(related: RelatedChanges, hits: list[Hit], failures: list[datetime]) -> list[Hit]:
+    """Of those near these times. A stack of PRs that fail alike is no outage."""
+    hits = [hit for hit in hits if any(abs(hit.at - at) <= OUTAGE_WINDOW for at in failures)]
+    related.load(hit.sha for hit in hits)
+    return [hit for hit in hits if related.is_own(hit.pull) or related.is_unrelated(hit.pull, hit.sha)]
 
 
 def outage(session: Session, hits: list[Hit], failures: list[datetime], as_of: datetime | None) -> Outage | None:
@@ -130,20 +155,20 @@ def outage(session: Session, hits: list[Hit], failures: list[datetime], as_of: d
     return Outage(len({hit.pull.number for hit in near}), passed is not None, passed or near[0].url)
 
 
-def is_sick(session: Session, subject: Subject, execution: Execution) -> bool:
+def is_sick(session: Session, related: RelatedChanges, execution: Execution) -> bool:
     """Whether the machine's latest work for other PRs, around this execution, has only failed."""
-    if not execution.machine or execution.machine.startswith(_HOSTED) or execution.completed_at is None:
+    if not _is_named(execution.machine) or execution.completed_at is None:
         return False
-    query = _with_pulls(sa.select(Execution.state, Pull).select_from(Execution)).where(
+    query = _with_pulls(sa.select(Execution.state, Pull, Execution.head_sha).select_from(Execution)).where(
         Execution.repository_id == execution.repository_id,
         Execution.machine == execution.machine,
-        Execution.head_sha != subject.sha,
+        Execution.head_sha != execution.head_sha,
         Execution.state.in_((State.PASSED, State.FAILED)),
         Execution.completed_at.between(execution.completed_at - SICK_WINDOW, execution.completed_at),
     )
     rows = session.execute(query.order_by(Execution.completed_at.desc(), Execution.state.desc()).limit(50))
     failing = takewhile(lambda row: row[0] == State.FAILED, rows)
-    return len({pull.number for _, pull in failing if _can_vouch(pull, subject.pull)}) >= SICK_PULLS
+    return len({pull.number for _, pull, sha in failing if related.can_vouch(pull, sha)}) >= SICK_PULLS
 
 
 def _with_pulls(query: sa.Select[*Columns]) -> sa.Select[*Columns]:
@@ -152,14 +177,3 @@ def _with_pulls(query: sa.Select[*Columns]) -> sa.Select[*Columns]:
     # Any PR can read an ordinary upload token, and with it report on the commits of others.
     is_sound = ~Execution.provider_id.startswith(uploads.UNTRUSTED)
     return query.join(PullCommit, is_head).join(Pull, is_its_pull).where(is_sound)
-
-
-def _can_vouch(other: Pull, own: Pull | None) -> bool:
-    if own is None:
-        return other.author_is_trusted
-    is_stacked = _is_built_on(other, own) or _is_built_on(own, other)
-    return other.author_is_trusted and other.author.lower() != own.author.lower() and not is_stacked
-
-
-def _is_built_on(upper: Pull, lower: Pull) -> bool:
-    return upper.base_branch == lower.head_branch and lower.head_repository_id == lower.repository_id

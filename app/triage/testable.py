@@ -15,7 +15,7 @@ def proposals_of(project: Project, subject: Subject, jobs: Iterable[FailedJob]) 
     return [
         proposal
         for job in jobs
-        if not job.attempts.superseded
+        if job.counts
         for failure in job.failures
         for proposal in proposals_for(project, subject, failure.finding, failure.execution)
         # The other probes take seconds.

@@ -53,7 +53,7 @@ def export(view: Reader, period: Recent, wanted: Search) -> Response:
     with view.project.read() as session:
         causes = causes_of(view, session, period, wanted, MAX_EXPORTED)
     rows = (
-        (f.signature, f.verdict, f.rule, f.test, f.text, c.jobs, round(c.seconds), c.first_seen, c.last_seen)
+        (f.signature, c.verdict, f.rule, f.test, f.text, c.jobs, round(c.seconds), c.first_seen, c.last_seen)
         for c in causes
         for f in [c.finding]
     )

@@ -2,20 +2,23 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
-from itertools import chain
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.builds.snapshot import group_attempts
+from app.builds.attempts import group_attempts
 from app.builds.tables import BaseCommit, Execution, Job, Run
+from app.diagnoses.sameness import Symptom, is_same_error
+from app.diagnoses.tables import LISTED_VERDICT, StoredFinding
 from app.providers import actions
 from app.providers.interface import State
 from app.repositories.project import Project
+from classifiers.models import Verdict
 
 COMMITS = 24
 # A job that failed and has not run since is shown for this long. It may be weekly, or it may have been removed.
@@ -29,6 +32,17 @@ class Cell(NamedTuple):
     failure_id: int | None
 
 
+class _Cause(NamedTuple):
+    symptom: Symptom
+    rule: str | None
+    verdict: Verdict
+
+    def is_like(self, other: "_Cause") -> bool:
+        if self.symptom.error is None:
+            return other.symptom.error is None and self.rule == other.rule
+        return is_same_error(self.symptom, other.symptom)
+
+
 # By job, then by commit.
 _Cells = dict[int, dict[str, Cell]]
 # Nearly all of a large grid's cells are one of these.
@@ -40,6 +54,9 @@ class Row:
     job: Job
     # By commit, newest first.
     cells: dict[str, Cell]
+    # While it is broken: the commit since which it has failed as it does now, and the verdict if that excuses it.
+    since: str | None = None
+    excuse: Verdict | None = None
 
     @property
     def full_name(self) -> str:
@@ -80,7 +97,11 @@ class Grid:
 
     @property
     def broken(self) -> list[Row]:
-        return [row for row in self.rows if row.broken_at]
+        return [row for row in self.rows if row.broken_at and not row.excuse]
+
+    @property
+    def excused(self) -> list[Row]:
+        return [row for row in self.rows if row.excuse]
 
 
 def grid_of(project: Project, session: Session, branch: str) -> Grid:
@@ -100,7 +121,25 @@ def grid_of(project: Project, session: Session, branch: str) -> Grid:
         for job in session.scalars(sa.select(Job).where(Job.id.in_(cells)))
     ]
     mended = _mended_workflows(project, session, branch, rows)
-    return Grid(branch, commits, sorted((row for row in rows if row.job.id not in mended), key=_rank))
+    rows = _with_causes(session, [row for row in rows if row.job.id not in mended])
+    return Grid(branch, commits, sorted(rows, key=_rank))
+
+
+def _with_causes(session: Session, rows: list[Row]) -> list[Row]:
+    ids = [row.cells[sha].failure_id for row in rows for sha in row.broken_at]
+    columns = (StoredFinding.execution_id, StoredFinding.symptom, StoredFinding.rule, LISTED_VERDICT)
+    found: dict[int | None, list[_Cause]] = defaultdict(list)
+    query = sa.select(*columns).where(StoredFinding.execution_id.in_(ids)).order_by(StoredFinding.rank)
+    for execution_id, symptom, rule, verdict in session.execute(query):
+        found[execution_id].append(_Cause(Symptom.from_json(symptom), rule, verdict))
+
+    def explained(row: Row) -> Row:
+        (newest, *earlier), causes = row.broken_at, found[row.failure_id]
+        alike = takewhile(lambda sha: causes and any(map(causes[0].is_like, found[row.cells[sha].failure_id])), earlier)
+        is_excused = causes and all(cause.verdict.excuses for cause in causes)
+        return replace(row, since=[newest, *alike][-1], excuse=causes[0].verdict if is_excused else None)
+
+    return [explained(row) if row.broken_at else row for row in rows]
 
 
 def _cells(session: Session, executions: sa.Select[Execution]) -> _Cells:
@@ -166,7 +205,7 @@ def neighbours(session: Session, commit: BaseCommit) -> tuple[str | None, str | 
     return session.scalar(older), session.scalar(others.where(place > own).order_by(*order))
 
 
-def _rank(row: Row) -> tuple[bool, bool, str]:
+def _rank(row: Row) -> tuple[bool, bool, bool, str]:
     # So that shard 2 comes before shard 10.
     name = re.sub(r"\d+", lambda digits: digits[0].zfill(10), row.full_name)
-    return not row.broken_at, not any(cell.failure_id for cell in row.cells.values()), name
+    return not row.broken_at, bool(row.excuse), not any(cell.failure_id for cell in row.cells.values()), name

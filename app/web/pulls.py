@@ -10,7 +10,7 @@ from app.commands.tables import Command
 from app.orchestration.verdict_history import verdict_history
 from app.probes.queries import hypotheses_of_commit
 from app.pulls.service import is_muted
-from app.pulls.subjects import Subject, landed_subject, proposals_at
+from app.pulls.subjects import Subject, earlier_proposals_at, landed_subject, proposals_at
 from app.pulls.tables import Pull, PullCommit
 from app.reports.comments import summary_of
 from app.reports.rendering import render
@@ -93,9 +93,7 @@ def subjects_at(project: Project, sha: str) -> list[Subject]:
     """Its branch first. Unlike the verdicts that are posted, this also finds a pull request's earlier commits."""
     with project.read() as session:
         landed, proposed = landed_subject(project, session, sha), proposals_at(project, session, sha)
-        numbers = sa.select(PullCommit.number).filter_by(repository_id=project.id, sha=sha)
-        earlier = sa.select(Pull).filter_by(repository_id=project.id).where(Pull.number.in_(numbers))
-        proposed = proposed or [Subject(sha, pull.base_branch, pull) for pull in session.scalars(earlier)]
+        proposed = proposed or earlier_proposals_at(project, session, sha)
     return [landed, *proposed] if landed else proposed
 
 

@@ -42,7 +42,7 @@ class Record:
 def rules(view: Reader, period: Recent) -> Response:
     with view.project.read() as session:
         records = _records(view.project, session, period)
-        unknown = causes_of(view, session, period, Wanted(verdict=Verdict.UNKNOWN), 8)
+        unknown = causes_of(view, session, period, Wanted(lacks_a_rule=True), 8)
     return view.page("rules.html", period=period, records=records, unknown=unknown)
 
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.builds.snapshot import Attempts, group_attempts
+from app.builds.attempts import Attempts, group_attempts
 from app.builds.statuses import awaited_statuses
 from app.builds.tables import Execution, Job, Status
 from app.providers.interface import State
@@ -16,7 +16,8 @@ from classifiers.models import Verdict
 
 # A pull request's number, and one of its commits.
 Head = tuple[int, str]
-_ORDER = ("legit", "unknown", "upstream", "infra", "flaky", "running", "cancelled", "passed")
+_ALLOWED = "allowed to fail"
+_ORDER = ("legit", "unknown", "upstream", "infra", "flaky", _ALLOWED, "running", "cancelled", "passed")
 
 
 def tallies_of(project: Project, session: Session, commits: list[tuple[Pull, str]]) -> dict[Head, dict[str, int]]:
@@ -43,7 +44,7 @@ def tallies_of(project: Project, session: Session, commits: list[tuple[Pull, str
         counts = Counter[str]()
         for job in group_attempts(executions[sha]):
             standing = _standing(job.state, verdict_on(pull, job) if job.failed else None)
-            counts[standing] += 0 if job.superseded else weights[job.latest.id]
+            counts[_ALLOWED if job.is_allowed_to_fail else standing] += 0 if job.superseded else weights[job.latest.id]
         for status in awaited_statuses(project, session, sha) if sha in awaiting else ():
             counts[_standing(status.state, None)] += 1
         return {kind: counts[kind] for kind in _ORDER if counts[kind]}

@@ -47,6 +47,15 @@ def test_lists_are_paged_and_asked_again_with_their_etags(world, repo, api):
     assert [exchange.status for exchange in world.requests("GET", "/jobs$")] == [200] * 3 + [304] * 3
 
 
+def test_the_item_after_a_full_last_page_is_seen(repo, api):
+    pull = repo.open_pull()
+    for _ in range(100):
+        pull.review("reviewer", "COMMENTED")
+    assert len(list(api.reviews(pull.number))) == 100
+    pull.review("maintainer", "CHANGES_REQUESTED")
+    assert list(api.reviews(pull.number))[-1].state == "CHANGES_REQUESTED"
+
+
 def test_a_next_page_on_another_origin_gets_no_request(world):
     asked = []
 

@@ -51,7 +51,7 @@ def test_the_counts(head, base, expected):
         {"head_output": OTHER, "base_output": OTHER},
         {"head_output": SAME + failing_test("test_more")},
         {"head_output": "", "base_output": ""},
-        {"changes_set_up": True},
+        {"touches_set_up": True},
         {"diff_is_known": False},
         {"base": BaseRecord("main", reverted=BaseResult("a" * 40, OnBase.SAME))},
     ],

@@ -129,3 +129,63 @@ def test_a_gate_does_not_open_while_a_failed_jobs_reports_are_unread(world, gate
     fault.times = 0
     world.wait(minutes=5)
     assert state(world, gated, pull.sha) == "success"
+
+
+MATRIX = "test (${{ matrix.os }})"
+
+
+@pytest.mark.parametrize("how", ["rerun", "newer run"])
+def test_cancelled_work_is_made_up_for_by_a_green_run(world, gated, how):
+    pull = gated.open_pull()
+    run = pull.start_run("build", MATRIX, "notify").cancel("build").cancel_unstarted(MATRIX).cancel_unstarted("notify")
+    assert state(world, gated, pull.sha) == "failure"
+    jobs = ("build", "test (linux)", "test (macos)", "notify")
+    run = run.rerun(*jobs, instead_of=MATRIX) if how == "rerun" else pull.start_run(*jobs)
+    run.end("notify", "skipped").succeed()
+    assert state(world, gated, pull.sha) == "success"
+
+
+def test_a_matrix_that_has_since_expanded_speaks_for_itself_and_other_cancelled_work_still_holds(world, gated):
+    gated.start_run("test (linux)").fail("test (linux)", COMPILE_ERROR)
+    pull = gated.open_pull()
+    run = pull.start_run(MATRIX, "docs").cancel_unstarted(MATRIX).cancel_unstarted("docs")
+    run.rerun("test (linux)", instead_of=MATRIX).fail("test (linux)", COMPILE_ERROR)
+    assert "which tested nothing: `docs`." in world.check(gated, pull.sha)["output"]["summary"]
+
+
+def test_a_check_that_only_reports_a_jobs_tests_is_no_job(world, gated):
+    pull = gated.open_pull()
+    run = pull.start_run("test")
+    run.start("test")
+    run.publish_report("Test results", "failure").fail("test", CONDA)
+    assert list(world.jobs(pull)) == ["test"]
+    run.rerun("test").succeed()
+    assert state(world, gated, pull.sha) == "success"
+
+    # The job passes whatever its tests do, so only the report knows.
+    run = pull.start_run("lenient", workflow="Lenient")
+    run.start("lenient")
+    run.publish_report("Lenient results", "failure").succeed()
+    assert (world.verdict(pull, "Lenient results"), state(world, gated, pull.sha)) == ("unknown tentative", "failure")
+
+
+def test_a_job_that_is_allowed_to_fail_is_shown_and_holds_nothing(world, gated):
+    pull = gated.open_pull()
+    run = pull.start_run("nightly compiler", "test").allow_to_fail("nightly compiler")
+    run.fail("nightly compiler", COMPILE_ERROR)
+    assert state(world, gated, pull.sha) == "failure"
+    run.succeed()
+    assert state(world, gated, pull.sha) == "success" and world.jobs(pull)["nightly compiler"]["allowed_to_fail"]
+    comment = world.comment(pull)
+    assert "Allowed to fail\n\n- `nightly compiler`" in comment and "every job passed" not in comment
+
+
+def test_a_pass_in_a_newer_run_counts_and_a_new_intermittent_failure_stays_visible(world, gated):
+    pull = gated.open_pull()
+    pull.start_run("test", "docs").fail("test", failing_test()).fail("docs", CONDA)
+    pull.start_run("test", "docs").end("test", "skipped").succeed()
+    assert state(world, gated, pull.sha) == "failure"
+    pull.start_run("test", "docs").succeed()
+    assert state(world, gated, pull.sha) == "success"
+    comment = world.comment(pull)
+    assert "a new intermittent failure: `" in comment and "Possibly:" in comment and "All green" not in comment

@@ -1,6 +1,6 @@
 import pytest
 
-from app.builds.families import job_family
+from app.builds.families import are_numbered_like_shards, job_family
 
 
 @pytest.mark.parametrize(
@@ -17,3 +17,18 @@ from app.builds.families import job_family
 )
 def test_shards_are_one_family_and_environments_are_not(one, other, are_shards):
     assert (job_family(one) == job_family(other)) == are_shards
+
+
+@pytest.mark.parametrize(
+    ("names", "are_shards"),
+    [
+        (["test (1, 3)", "test (2, 3)", "test (3, 3)"], True),
+        (["test (0)", "test (1)"], True),
+        (["test (18)", "test (22)"], False),
+        (["test (20)", "test (21)"], False),
+        (["mpi (1)", "mpi (2)", "mpi (4)"], False),
+        (["gpu (ubuntu, 70)", "gpu (ubuntu, 90)"], False),
+    ],
+)
+def test_shards_count_up_and_versions_do_not(names, are_shards):
+    assert are_numbered_like_shards(names) == are_shards

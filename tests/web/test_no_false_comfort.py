@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from tests.logs import CONDA, CUSPARSE
+from tests.flaky_tests.scenes import land, propose
+from tests.logs import COMPILE_ERROR, CONDA, CUSPARSE
 from tests.providers.systems import WiderWorld
 from tests.web.browsing import PUBLIC_URL, Person
 
@@ -109,3 +110,25 @@ def test_an_earlier_commits_excuse_does_not_cover_a_later_failure(world, repo):
     run.fail("build", CUSPARSE)
     world.settle()
     assert "1 unknown 1 flaky" in Person(world).read(f"{ROOT}/pulls/1")
+
+
+def test_the_overview_has_the_verdicts_of_the_pages_that_it_links_to(world):
+    repo = world.repository("example/solver", config="[tests]\nquarantine = true")
+    land(world, repo, "R.R.F")
+    pull, _ = propose(repo)
+    assert world.verdict(pull) == "flaky tentative" and world.get(repo, "quarantine")
+    for page in (Person(world).read(ROOT), Person(world).read(f"{ROOT}/failures", verdict="flaky")):
+        assert "overlap" in page.lower() and not re.search(r"(?<!verdict )legit|broken now", page)
+
+
+def test_the_overview_shows_a_time_out_and_since_when_a_job_has_failed_that_way(world, repo):
+    commits = []
+    for output in (CUSPARSE, COMPILE_ERROR, COMPILE_ERROR):
+        commits.append(repo.push())
+        run = repo.start_run("build", "slow").fail("build", output)
+        run.cancel("slow", "The job has exceeded the maximum execution time of 30m0s")
+    assert state_of_main(world) == "2 jobs broken now"
+    breakages, _, costliest = Person(world).read(ROOT).partition("Causes that cost the most")
+    assert f"build has failed this way since {commits[1].sha[:7]}" in breakages
+    assert f"slow has failed since at least {commits[0].sha[:7]}" in breakages
+    assert "The job ran out of time" in costliest

@@ -47,7 +47,7 @@ def test_the_figures_are_right_on_both_databases(make_world, database_url):
     assert "Failed jobs 3" in overview and "67%2 of 3 reruns passed" in overview
     assert "Unlucky" in overview and "Lucky" not in overview
     assert f"build has failed since {culprit.sha[:7]} Use a removed name" in overview
-    assert re.search(r"conda could not .* flaky 4 30 min", overview)
+    assert re.search(r"conda could not .* infra 4 30 min", overview)
     assert "conda/http-transient flaky 4 2 of 3 reruns 67%" in person.read(f"{ROOT}/rules")
     assert "gpu-01 3 100% 33%" in person.read(f"{ROOT}/runners")
     story = person.read(f"{ROOT}/failures/{world.rows(StoredFinding)[-1].signature}")

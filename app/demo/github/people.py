@@ -41,12 +41,17 @@ class Repo:
         return branches[branch]
 
     def start_run(
-        self, *jobs: str, commit: Commit | None = None, branch: str = "main", event: str = "push", workflow: str = "CI"
+        self,
+        *jobs: str,
+        commit: Commit | None = None,
+        branch: str = "main",
+        event: str = "push",
+        workflow: str = "CI",
+        name: str | None = None,
     ) -> Workflow:
         commit, now = commit or self.state.branches[branch], self.hub.tick()
-        return self.begin(
-            Run(self.hub.next_id(), workflow, event, commit, branch, self.state, None, None, now, now), jobs
-        )
+        run = Run(self.hub.next_id(), workflow, event, commit, branch, self.state, None, None, now, now, name=name)
+        return self.begin(run, jobs)
 
     def begin(self, run: Run, jobs: tuple[str, ...]) -> Workflow:
         with self.hub.lock:
@@ -135,17 +140,29 @@ class PullRequest:
     def sha(self) -> str:
         return self.state.head.sha
 
-    def start_run(self, *jobs: str, workflow: str = "CI", event: str = "pull_request") -> Workflow:
+    def start_run(
+        self, *jobs: str, workflow: str = "CI", event: str = "pull_request", name: str | None = None
+    ) -> Workflow:
         hub, pull = self.repo.hub, self.state
         base = self.repo.state.branches[pull.base_branch] if event == "pull_request" else None
         now = hub.tick()
         run = Run(hub.next_id(), workflow, event, pull.head, pull.branch, pull.head_repository, pull, base, now, now)
+        run.name = name
         return self.repo.begin(run, jobs)
 
     def push(self, files: dict[str, str] | None = None) -> "PullRequest":
         pull, before = self.state, self.sha
         pull.head = pull.head_repository.branches[pull.branch] = self.repo.commit(pull.head, "Address review", files)
         pull.base = self.repo.state.branches[pull.base_branch]
+        return self.tell("synchronize", before=before, after=self.sha)
+
+    def rebase(self) -> "PullRequest":
+        pull, before, repo = self.state, self.sha, self.repo
+        head = base = repo.state.branches[pull.base_branch]
+        for commit in repo.state.compare(pull.base, pull.head)[1]:
+            head = repo.commit(head, commit.message, commit.files)
+            head.authored_at = commit.authored_at or commit.at
+        pull.head_repository.branches[pull.branch], pull.head, pull.base = head, head, base
         return self.tell("synchronize", before=before, after=self.sha)
 
     def close(self) -> "PullRequest":

@@ -19,6 +19,9 @@ def _require_app(request: Request) -> None:
         raise refusal(401, "A JSON web token could not be decoded")
 
 
+MAX_COMPARED_COMMITS = 250
+
+
 @route("GET", f"{REPO}/installation")
 def installation(request: Request) -> Reply:
     _require_app(request)
@@ -86,7 +89,7 @@ def compare(request: Request) -> Reply:
         "total_commits": len(own),
         "base_commit": shapes.commit(repo, base),
         "merge_base_commit": shapes.commit(repo, merge_base),
-        "commits": request.page(own, partial(shapes.commit, repo)).body,
+        "commits": [shapes.commit(repo, commit) for commit in own[-MAX_COMPARED_COMMITS:]],
         "files": shapes.changed_files(own)[:300],
     }
     return Reply(200, body)

@@ -194,7 +194,11 @@ class Shapes:
             **_each("url html_url comments_url", url),
             **_each("author committer", {}),
             **_each("sha node_id", commit.sha),
-            "commit": {**details, **_each("author committer", person)},
+            "commit": {
+                **details,
+                "author": {**person, "date": stamp(commit.authored_at or commit.at)},
+                "committer": person,
+            },
             "parents": [{"sha": commit.parent.sha, "url": url}] if commit.parent else [],
         }
 
@@ -212,8 +216,8 @@ class Shapes:
             **_links(f"{self.api}/repos{path}", "jobs logs check_suite cancel rerun artifacts workflow"),
             **_each("actor triggering_actor", self.user(run.pull.author if run.pull else repo.owner)),
             **_each("run_number check_suite_id", run.id),
-            "name": run.workflow,
-            "display_title": run.commit.message,
+            "name": run.name or run.workflow,
+            "display_title": run.name or run.commit.message,
             "event": run.event,
             "path": f".github/workflows/{run.workflow.lower()}.yml",
             "workflow_id": zlib.crc32(run.workflow.encode()),
@@ -254,7 +258,7 @@ class Shapes:
             "run_url": f"{self.api}{path}/actions/runs/{run.id}",
             "run_attempt": job.attempt,
             "name": job.name,
-            "workflow_name": run.workflow,
+            "workflow_name": run.name or run.workflow,
             "head_sha": run.commit.sha,
             "head_branch": run.branch,
             "status": job.status,
@@ -262,7 +266,7 @@ class Shapes:
             "created_at": stamp(job.created_at),
             **times,
             "steps": steps,
-            "labels": ["linux", "gpu"],
+            "labels": list(job.labels),
             "runner_name": job.runner,
             "check_run_url": f"{self.api}{path}/check-runs/{job.id}",
         }

@@ -17,6 +17,8 @@ class Commit:
     # Path to patch.
     files: dict[str, str]
     at: datetime
+    # Set for a copy, such as a rebase makes.
+    authored_at: datetime | None = None
 
     def ancestry(self) -> list["Commit"]:
         """Newest first."""
@@ -72,6 +74,9 @@ class Job:
     steps: list[tuple[str, str | None]] = field(default_factory=list)
     log: bytes | None = None
     annotations: list[str] = field(default_factory=list)
+    labels: tuple[str, ...] = ("linux", "gpu")
+    # False with `continue-on-error`, and for a check run that a step made.
+    decides_run: bool = True
 
 
 @dataclass(eq=False)
@@ -92,6 +97,8 @@ class Run:
     conclusion: str | None = None
     jobs: list[Job] = field(default_factory=list)
     artifacts: list[dict[str, Any]] = field(default_factory=list)
+    # What the workflow's `run-name` gives.
+    name: str | None = None
 
     @property
     def latest_jobs(self) -> list[Job]:

@@ -40,7 +40,7 @@ class Workflow:
 
     def succeed(self, *names: str, output: str = PASSING_OUTPUT, runner: str | None = None) -> "Workflow":
         for name in names or [job.name for job in self.run.latest_jobs if job.status != "completed"]:
-            self.end(name, "success", [("Build", "success")], self._log(output), runner=runner)
+            self.end(name, "success", [("Build", "success")], self.log_of(output), runner=runner)
         return self
 
     def fail(
@@ -48,12 +48,12 @@ class Workflow:
     ) -> "Workflow":
         """With no output, the job has no log."""
         ending = "##[error]Process completed with exit code 1."
-        log = None if output is None else self._log(f"{output.rstrip()}\n{ending}")
+        log = None if output is None else self.log_of(f"{output.rstrip()}\n{ending}")
         steps: list[tuple[str, str | None]] = [(step, "failure"), *((later, "skipped") for later in skipped)]
         return self.end(name, "failure", steps, log, [ending.removeprefix("##[error]")], runner)
 
     def cancel(self, name: str, why: str = "The operation was canceled.") -> "Workflow":
-        log = self._log("Running...\n##[error]The operation was canceled.")
+        log = self.log_of("Running...\n##[error]The operation was canceled.")
         return self.end(name, "cancelled", [("Build", "cancelled")], log, [why])
 
     def end(
@@ -70,16 +70,37 @@ class Workflow:
             job.status, job.conclusion, job.completed_at = "completed", conclusion, self.hub.tick()
             job.steps, job.log, job.annotations = [("Set up job", "success"), *steps], log, list(annotations)
             self._tell_job(job)
-            conclusions = [job.conclusion for job in self.run.latest_jobs]
-            if all(conclusions):
-                worst = next((c for c in ("failure", "timed_out", "cancelled") if c in conclusions), "success")
-                self.set_status("completed", worst)
+            self._end_if_done()
         return self
 
-    def rerun(self, *names: str) -> "Workflow":
-        """Every other job is carried into the new attempt under a new id, with its old times."""
+    def allow_to_fail(self, name: str) -> "Workflow":
+        self.job(name).decides_run = False
+        return self
+
+    def cancel_unstarted(self, name: str) -> "Workflow":
         with self.hub.lock:
-            others, now = [job for job in self.run.latest_jobs if job.name not in names], self.hub.tick()
+            job = self.job(name)
+            job.status, job.conclusion, job.completed_at = "completed", "cancelled", self.hub.tick()
+            self._tell_job(job)
+            self._end_if_done()
+        return self
+
+    def publish_report(self, name: str, conclusion: str) -> "Workflow":
+        """A step creates a check run. It is listed among the jobs, but has no event of theirs."""
+        with self.hub.lock:
+            now, attempt = self.hub.tick(), self.run.attempt
+            report = Job(self.hub.next_id(), name, attempt, now, "completed", conclusion, now, now)
+            self.run.jobs.append(replace(report, labels=(), decides_run=False))
+        return self
+
+    def rerun(self, *names: str, instead_of: str | None = None) -> "Workflow":
+        """Every other job is carried into the new attempt under a new id, with its old times.
+
+        `instead_of` is a job whose matrix had not been expanded.
+        """
+        with self.hub.lock:
+            others = [job for job in self.run.latest_jobs if job.name not in (*names, instead_of)]
+            now = self.hub.tick()
             self.run.attempt += 1
             self.set_status("queued")
             for job in others:
@@ -100,10 +121,16 @@ class Workflow:
                 self.hub.emit(self.repo, "workflow_run", action, workflow=None, workflow_run=shape)
         return self
 
+    def _end_if_done(self) -> None:
+        if all(job.conclusion for job in self.run.latest_jobs):
+            conclusions = [job.conclusion for job in self.run.latest_jobs if job.decides_run]
+            worst = next((c for c in ("failure", "timed_out", "cancelled") if c in conclusions), "success")
+            self.set_status("completed", worst)
+
     def _tell_job(self, job: Job) -> None:
         self.hub.emit(self.repo, "workflow_job", job.status, workflow_job=self.hub.shapes.job(self.repo, self.run, job))
 
-    def _log(self, output: str) -> bytes:
+    def log_of(self, output: str) -> bytes:
         run, base = self.run, self.run.merged_into
         checked_out = f"Merge {run.commit.sha} into {base.sha}" if base else run.commit.message.partition("\n")[0]
         lines = [

@@ -1,0 +1,117 @@
+"""Real failures that look like someone else's, with the check run as a gate."""
+
+import pytest
+
+from tests.logs import failing_test
+
+FAILS = failing_test()
+MISSING_HEADER = "src/solver.cpp:3:10: fatal error: generated/version.h: No such file or directory"
+FULL_DISK = "cp: error writing 'build/cache.bin': No space left on device"
+KILLED = """FAILED: src/CMakeFiles/solver.dir/solver.cpp.o
+c++: fatal error: Killed signal terminated program cc1plus
+compilation terminated."""
+
+
+@pytest.fixture
+def repo(world):
+    return world.repository(config='check = "gate"')
+
+
+def ruling(world, pull, job=None):
+    """The verdict, and whether the gate is open."""
+    return world.verdict(pull, job), world.check(pull.repo, pull.sha).get("conclusion") == "success"
+
+
+def run_with(source, names, failing):
+    run = source.start_run(*names)
+    for name in failing:
+        run.fail(name, FAILS)
+    return run.succeed() if len(failing) < len(names) else run
+
+
+@pytest.mark.parametrize(
+    ("names", "verdict"),
+    [
+        (("test (18)", "test (22)"), "legit tentative"),
+        (("gpu (ubuntu, 70)", "gpu (ubuntu, 90)"), "legit tentative"),
+        (("test (1, 2)", "test (2, 2)"), "upstream confirmed"),
+    ],
+)
+def test_a_jobs_own_pass_outranks_a_siblings_failure_unless_the_test_has_moved(world, repo, names, verdict):
+    run_with(repo, names, failing=names[:1])
+    only_second, both = repo.open_pull(), repo.open_pull()
+    run_with(only_second, names, failing=names[1:])
+    run_with(both, names, failing=names)
+    assert ruling(world, only_second) == (verdict, verdict == "upstream confirmed")
+    assert ruling(world, both, names[1]) == ("legit tentative", False)
+
+
+def test_a_siblings_failure_confirms_nothing_while_the_job_is_still_running_on_the_base(world, repo):
+    base = repo.start_run("test (18)", "test (22)").fail("test (18)", FAILS)
+    run_with(pull := repo.open_pull(), ["test (22)"], failing=["test (22)"])
+    assert ruling(world, pull) == ("upstream tentative", False)
+    base.succeed()
+    assert ruling(world, pull) == ("legit tentative", False)
+
+
+def race(pull):
+    pull.start_run("test").fail("test", FAILS).rerun("test").succeed()
+    return pull
+
+
+def test_a_pull_request_that_shares_code_with_the_change_is_no_evidence(world, repo):
+    pull = repo.open_pull()
+    first_head, middle = pull.state.head, repo.open_pull("second", base=pull.state.branch)
+    on_top = race(repo.open_pull("third", base=middle.state.branch))
+    race(repo.open_pull("branched", start=first_head))
+    repo.push()
+    race(repo.open_pull("rebased", start=first_head).rebase())
+    race(pull.push())
+    assert ruling(world, pull) == ("legit tentative", False)
+    assert world.jobs(pull)["test"]["new_intermittent"]
+
+    commit, branch = repo.enqueue(pull)
+    repo.start_run("test", commit=commit, branch=branch, event="merge_group").fail("test", FAILS)
+    world.settle()
+    assert world.get(repo, f"commits/{commit.sha}")["jobs"][0]["verdict"] == "legit"
+
+    # It has moved on before we hear of it.
+    race(repo.open_pull("unrelated")).push()
+    assert ruling(world, pull) == ("flaky confirmed", True)
+    assert f"#{on_top.number}" not in world.evidence(pull)["seen_on_other_pulls"]
+
+
+@pytest.mark.parametrize(
+    ("changed", "verdict"),
+    [("src/solver.cpp", "legit tentative"), ("CMakeLists.txt", "legit tentative"), ("README.md", "flaky confirmed")],
+)
+def test_a_build_error_that_passes_on_rerun_may_be_a_race_that_the_change_brought(world, repo, changed, verdict):
+    pull = repo.open_pull(files={changed: "+x"})
+    pull.start_run("build").fail("build", MISSING_HEADER).rerun("build").succeed()
+    assert ruling(world, pull) == (verdict, verdict == "flaky confirmed")
+    assert world.jobs(pull)["build"]["new_intermittent"] == (verdict == "legit tentative")
+
+
+def fail_twice(pull, output, runner="linux-01"):
+    pull.start_run("build").fail("build", output, runner=runner).rerun("build").fail("build", output, runner=runner)
+    return pull
+
+
+def test_a_change_that_uses_up_its_machine_is_not_infra_while_no_one_else_has_it(world, repo):
+    repo.start_run("build").succeed()
+    fail_twice(repo.open_pull("elsewhere"), FULL_DISK, runner="linux-02")
+    world.wait(hours=1)
+    filling, killing = fail_twice(repo.open_pull(), FULL_DISK), fail_twice(repo.open_pull(), KILLED)
+    for author in ("second", "third"):
+        fail_twice(repo.open_pull(author, start=filling.state.head), FULL_DISK)
+    assert (world.verdict(filling), world.verdict(killing)) == ("unknown tentative", "legit confirmed")
+    fail_twice(repo.open_pull("unrelated"), FULL_DISK)
+    assert world.verdict(filling) == "infra tentative"
+
+
+def test_a_race_that_others_met_while_the_change_was_on_the_base_does_not_excuse_landing_it_again(world, repo):
+    title = "Compute the bandwidth in parallel"
+    repo.start_run("test", commit=repo.push(message=f"{title} (#7)")).succeed()
+    race(repo.open_pull("unlucky"))
+    repo.start_run("test", commit=repo.push(message=f'Revert "{title} (#7)"')).succeed()
+    assert ruling(world, race(repo.open_pull(title=f'Reland "{title} (#7)"'))) == ("legit tentative", False)
