@@ -1,6 +1,7 @@
 """What a tool printed, without what terminals and CI systems put around it."""
 
 import re
+from typing import NamedTuple
 
 _ESCAPE = re.compile(
     rb"\x1b(?:\[8mha:[^\x1b\n]{0,9999}"  # Jenkins' hidden console notes
@@ -17,12 +18,36 @@ _TIMESTAMP = (
     r"|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d(?: |$)"  # `ts`
 )
 _TIMESTAMPS = re.compile(rf"(?:{_TIMESTAMP}){{0,2}}")
-_DECORATION = re.compile(
-    r"(?:##\[(?:error|warning|notice|command|debug|group|section)\]|::(?:error|warning)(?: [^:]{0,300})?::)?"
-    r"(?:#\d{1,4} \d{1,5}\.\d{1,3}(?: |$))?"  # docker build
-    r"(?:\[rank\d{1,5}\]: ?)?"  # torchrun
+_CI_MARK = re.compile(
+    r"##\[(?:error|warning|notice|command|debug|group|section)\]|::(?:error|warning)(?: [^:]{0,300})?::"
 )
+# What a launcher puts before each line of a program that it runs. The group tells such programs apart.
+_LAUNCHER = re.compile(
+    r"(#\d{1,4}) \d{1,5}\.\d{1,3}(?: |$)"  # docker build
+    r"|()(?:\d\.\d{3}|\d\d\.\d\d|\d{3,5}\.\d) (?![kMG]i?B|m?s\b|sec)"  # its repeat of a failed step's end
+    r"|([\w.-]{1,80}[-_]\d{1,3}) +\|(?: |$)"  # docker compose
+    r"|(\[rank\d{1,5}\]): ?|(\[(?:default|trainer)\d{1,5}\]):"  # torchrun
+    r"|(\[[\w@.-]{1,80},\d{1,5}\])<std(?:out|err)>:"  # mpirun --tag-output
+    r"| ?(\d{1,4}:)(?: |$)"  # ctest -V, srun -l
+    r"|(\([\w.: -]{0,60}pid=\d+(?:, ip=[\d.]+)?\))(?: |$)"  # Ray, vLLM
+)
+_LEVEL = r"(?:DEBUG|INFO|WARN(?:ING)?|ERROR|CRITICAL|FATAL)"
+_LOGGER = r"[a-z_][\w.]{0,80}"
+_CLOCK = r"(?:\d{4}[-/])?\d\d[-/]\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
+_LOGGING = re.compile(
+    rf"\[?{_CLOCK}\]?(?: - {_LOGGER} - ({_LEVEL}) -| [-|] ({_LEVEL}) +[-|](?: {_LOGGER} [-|])?"
+    rf"| \[({_LEVEL}) *\](?: {_LOGGER}:)?| (?:{_LOGGER} +)?({_LEVEL})(?::| +{_LOGGER}:| \[[\w.:-]{{1,80}}\])?)"
+    r"(?! \d{3}: )(?: |$)"
+    rf"|({_LEVEL}) {_CLOCK} \[?[\w./]{{1,200}}:\d+\](?: |$)"
+    rf"|({_LEVEL}):{_LOGGER}(?<!\.cc|\.cu|\.py|\.go)(?<!\.cpp):"
+)
+_MAX_PREFIXES = 5
+# The usual width of a padded level.
+_LEVEL_WIDTH = len("CRITICAL")
+# A record of a server or a monitor that shares the terminal.
+_CHATTER = re.compile(r".{0,40}(?<![\w.:])\d\d:\d\d:\d\d\b|\[(?!info|warn|error|gw\d)[a-z][\w-]{1,20}\] [a-z]+ ")
 _MARKER = re.compile(r"(?:travis_(?:time|fold):|section_(?:start|end):\d+:)\S*$|##\[endgroup\]")
+_ALARM = re.compile(r"(?i)error(?!s 0)|fail|fatal|exception|panic|abort|expect|assert|timed? ?out|\btest")
 _TROUBLE = re.compile(r"\b(?:error|fatal|FAILED|ERROR|FAIL)\b|Error\b")
 
 
@@ -38,20 +63,53 @@ def framed(line: bytes) -> str:
     return text[stamps.end() if stamps else 0 :].rstrip()
 
 
-def clean(line: bytes) -> str:
-    """The text of a line whose escapes are already stripped. Indentation is kept."""
+class Line(NamedTuple):
+    # Indentation is kept.
+    text: str
+    # Which of several programs printed it, such as a rank; empty if no launcher says.
+    source: str = ""
+    # "error" or "info", where the CI system or a logging prefix says so.
+    level: str = ""
+
+
+def parse(line: bytes) -> Line:
+    """A line whose escapes are already stripped, with its prefixes taken off."""
     text = framed(line)
     if "\r" in text:
         text = _last_rewrite(text)
     if _MARKER.match(text):
-        return ""
-    decoration = _DECORATION.match(text)
-    return printable(text[decoration.end() if decoration else 0 :]).rstrip()
+        return Line("")
+    source = level = ""
+    if mark := _CI_MARK.match(text):
+        text, level = text[mark.end() :], "error" if mark[0] == "##[error]" else ""
+    for _ in range(_MAX_PREFIXES):
+        if prefix := _LAUNCHER.match(text):
+            text, source = text[prefix.end() :], source + prefix[prefix.lastindex or 0]
+            if prefix[0].endswith(">:"):  # mpirun tags each write, even in the middle of a line
+                text = text.replace(prefix[0], "")
+        elif prefix := _LOGGING.match(text):
+            text, level = _without_logging(prefix)
+        else:
+            break
+    return Line(printable(text).rstrip(), source, level)
 
 
-def is_annotated(line: bytes) -> bool:
-    """Whether the CI system itself marks the line as an error."""
-    return b"##[error]" in line[:80]
+def _without_logging(prefix: re.Match[str]) -> tuple[str, str]:
+    word, text = prefix[prefix.lastindex or 0], prefix.string[prefix.end() :]
+    if prefix[0].endswith(f"{word} "):
+        text = text.removeprefix(" " * (_LEVEL_WIDTH - len(word)))
+    if word.startswith("WARN"):  # rules must still see that it is only a warning
+        return f"WARNING: {text}", ""
+    return text, "info" if word in ("INFO", "DEBUG") else "error"
+
+
+def is_chatter(text: str) -> bool:
+    """The line belongs to no report, even in the middle of one."""
+    return bool(_CHATTER.match(text)) and not text.startswith((" ", "E ", ">")) and not _ALARM.search(text)
+
+
+def clean(line: bytes) -> str:
+    return parse(line).text
 
 
 def printable(text: str) -> str:

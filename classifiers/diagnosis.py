@@ -1,21 +1,24 @@
 """Bytes in, findings out."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from classifiers.baseline import Baseline
-from classifiers.clues import Clue
+from classifiers.clues import Clue, line_clue, one_line
+from classifiers.early_stops import stopped_early
 from classifiers.environment import Environment, changes
-from classifiers.failed_tests import find_failed_tests
+from classifiers.excerpts import excerpt_lines
 from classifiers.failures import MAX_FINDINGS, failures_of
 from classifiers.findings import write_up
 from classifiers.log import Log
 from classifiers.masking import mask_text
-from classifiers.models import Diagnosis, Finding, Kind, LogError, Verdict
+from classifiers.models import Diagnosis, Finding, Kind, LogError, RunnerUp, Verdict
+from classifiers.paths import Checkout
 from classifiers.ruleset import RuleSet, builtin_rules
 from classifiers.signatures import signature
 from classifiers.steps import Outline, Step
-from classifiers.survey import survey_step
+from classifiers.survey import Survey, survey_step
 
 _TOO_MANY = "More failures than can be listed"
 # Before repeats are dropped.
@@ -24,50 +27,85 @@ _MAX_WRITE_UPS = 10 * MAX_FINDINGS
 _WORST_FIRST = (Verdict.LEGIT, Verdict.UNKNOWN, Verdict.INFRA, Verdict.FLAKY)
 
 
+@dataclass
+class _Examined:
+    """One failed step."""
+
+    findings: list[Finding]
+    says_nothing: bool
+    failed_tests: list[str]
+    stopped_early: str | None
+    runners_up: list[RunnerUp]
+
+
 def diagnose(chunks: Iterable[bytes], rules: RuleSet | None = None, baseline: Baseline | None = None) -> Diagnosis:
     """Diagnose a failed job's log, given as `read_log` yields it. Safe to call from several threads."""
-    outline, environment = Outline(), Environment()
     with Log() as log:
-        for block in log.load(chunks):
-            outline.read(block)
-            environment.read(block)
-        if not log.line_count:
-            raise LogError("the log is empty")
-        outline.close(log.line_count)
-        findings, tests = _examine(log, outline, builtin_rules() if rules is None else rules, baseline)
-    findings, versions = _capped(findings), environment.versions()
+        outline, environment, checkout = read_outline(log, chunks)
+        steps: list[_Examined] = []
+        for step in outline.failed_steps():
+            survey = survey_step(log, step, checkout, builtin_rules() if rules is None else rules, baseline)
+            steps.append(_examine(survey, outline, room=_MAX_WRITE_UPS - sum(len(s.findings) for s in steps)))
+        # The first failed step leads, unless it says nothing and a later one does.
+        steps.sort(key=lambda step: step.says_nothing)
+        findings = list(chain.from_iterable(step.findings for step in steps))
+        if gap := _gap(log, outline, findings):
+            shown = excerpt_lines(gap, Step(None, 1, log.line_count), log)
+            findings.append(write_up(gap, shown, None, log, checkout))
+    findings, versions = _capped(_without_repeats(findings)), environment.versions()
+    tests = chain(*(step.failed_tests for step in steps), *(finding.tests for finding in findings))
     return Diagnosis(
         verdict=min(findings, key=_gravity).verdict,
         findings=tuple(findings),
         failed_tests=tuple(dict.fromkeys(tests)),
         environment=versions,
         changes=changes(baseline.environment, versions) if baseline else (),
+        stopped_early=next(filter(None, (step.stopped_early for step in steps)), None),
+        runners_up=tuple(steps[0].runners_up),
     )
 
 
-def _examine(log: Log, outline: Outline, rules: RuleSet, baseline: Baseline | None) -> tuple[list[Finding], list[str]]:
-    by_step: list[list[Finding]] = []
-    tests: list[str] = []
-    for step in outline.failed_steps():
-        failed = find_failed_tests(log, step.lines)
-        clues = failures_of(survey_step(log, step, rules, baseline), failed)
-        room = max(_MAX_WRITE_UPS - sum(map(len, by_step)), 1)
-        clues[room:] = [Clue(clue.line, clue.text, title=_TOO_MANY, generic=True) for clue in clues[room : room + 1]]
-        by_step.append([write_up(clue, step, step.name or outline.name_at(clue.line), log) for clue in clues])
-        tests += [mask_text(test.name) for test in failed.tests]
-    # The first failed step leads, unless it says nothing and a later one does.
-    by_step.sort(key=lambda found: found[0].generic and not found[0].test)
-    findings = list(chain.from_iterable(by_step))
-    if gap := _gap(log, outline, findings):
-        findings.append(write_up(gap, Step(None, 1, log.line_count), None, log))
-    return _without_repeats(findings), tests + [finding.test for finding in findings if finding.test]
+def read_outline(log: Log, chunks: Iterable[bytes]) -> tuple[Outline, Environment, Checkout]:
+    """Fills the log, noting on the way what concerns the whole job."""
+    outline, environment, checkout = Outline(), Environment(), Checkout()
+    for block in log.load(chunks):
+        outline.read(block)
+        environment.read(block)
+        checkout.read(block)
+    if not log.line_count:
+        raise LogError("the log is empty")
+    outline.close(log.line_count)
+    return outline, environment, checkout
+
+
+def _examine(survey: Survey, outline: Outline, room: int) -> _Examined:
+    log, step, failures, room = survey.log, survey.step, failures_of(survey), max(room, 1)
+    clues = failures.clues[:room] + [line_clue(survey, clue.line, _TOO_MANY) for clue in failures.clues[room:][:1]]
+    findings = []
+    for clue in clues:
+        shown = excerpt_lines(clue, step, log, failures.ranking)
+        findings.append(write_up(clue, shown, step.name or outline.name_at(clue.line), log, survey.checkout))
+    close = failures.ranking.runners_up if failures.ranking else []
+    return _Examined(
+        findings,
+        failures.say_nothing,
+        [mask_text(test.name) for test in survey.failed.tests],
+        stopped_early(survey, clues),
+        [RunnerUp(clue.line, mask_text(clue.text)) for clue in close if all(clue.line != f.line for f in findings)],
+    )
 
 
 def _without_repeats(findings: list[Finding]) -> list[Finding]:
-    """A repeat is dropped, but never in favour of an excuse."""
+    """A repeat is dropped, but never in favour of an excuse, and what it adds is kept."""
     kept: dict[str, Finding] = {}
     for finding in findings:
-        kept[finding.signature] = min(kept.get(finding.signature, finding), finding, key=_gravity)
+        if (first := kept.setdefault(finding.signature, finding)) is not finding:
+            kept[finding.signature] = replace(
+                min(first, finding, key=_gravity),
+                tests=tuple(dict.fromkeys(first.tests + finding.tests)),
+                values=first.values + finding.values * (finding.values != first.values),
+                occurrences=max(first.occurrences, finding.occurrences),
+            )
     return list(kept.values())
 
 
@@ -87,7 +125,7 @@ def _gap(log: Log, outline: Outline, findings: list[Finding]) -> Clue | None:
         line, title = log.line_count, "The log ends before the job does"
     else:
         return None
-    return Clue(line, log.text(line), title=title, generic=True, more=(title,))
+    return Clue(line, log.text(line), one_line(line, title), title=title, generic=True)
 
 
 def _capped(findings: list[Finding]) -> list[Finding]:

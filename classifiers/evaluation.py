@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,15 +67,29 @@ def judge(label: Label, diagnosis: Diagnosis, log: Log) -> Iterator[tuple[str, b
         yield "tests", _names_all(diagnosis.failed_tests, label.failed_tests)
 
 
-def _judge_line(finding: Finding, ranges: list[range], log: Log) -> Iterator[tuple[str, bool]]:
+def labelled_line_test(ranges: list[range], log: Log) -> Callable[[int], bool]:
+    """Whether a line is one of the labelled ones, or repeats one."""
+    texts = _labelled_texts(ranges, log)
+    repeatable = {"".join(text.split()) for text in texts.values()}
+
+    def is_labelled(line: int) -> bool:
+        found = "".join(log.text(line).split())
+        return line in texts or (len(found) >= _MIN_REPEAT_CHARACTERS and found in repeatable)
+
+    return is_labelled
+
+
+def _labelled_texts(ranges: list[range], log: Log) -> dict[int, str]:
     texts = {n: log.text(n) for lines in ranges for n in lines[: log.line_count] if n <= log.line_count}
-    texts = {n: text for n, text in texts.items() if text and not _EXIT_CODE_ONLY.search(text)} or texts
-    found = "".join(log.text(finding.line).split())
-    repeats = len(found) >= _MIN_REPEAT_CHARACTERS and any(found == "".join(text.split()) for text in texts.values())
-    right = finding.line in texts or repeats
+    return {n: text for n, text in texts.items() if text and not _EXIT_CODE_ONLY.search(text)} or texts
+
+
+def _judge_line(finding: Finding, ranges: list[range], log: Log) -> Iterator[tuple[str, bool]]:
+    right = labelled_line_test(ranges, log)(finding.line)
     yield "line", right
     shown = range(finding.excerpt.first_line, finding.excerpt.last_line + 1)
-    yield "excerpt", right or (len(shown) <= _MAX_EXCERPT_LINES and any(number in texts for number in shown))
+    has_one = not _labelled_texts(ranges, log).keys().isdisjoint(shown)
+    yield "excerpt", right or (len(shown) <= _MAX_EXCERPT_LINES and has_one)
 
 
 def _names_all(reported: tuple[str, ...], expected: list[str]) -> bool:

@@ -7,7 +7,7 @@ from classifiers.failed_tests import FailedTest
 from classifiers.models import Kind, Verdict
 from classifiers.rule import Role
 from classifiers.survey import Survey
-from classifiers.wording import Sort
+from classifiers.wording import ABOUT_FETCHING, Sort
 
 # A tool that gives up on a download stops at once. A build on a broken machine may stumble on for a while.
 _MAX_DISTANCE = {Kind.NETWORK: 40}
@@ -20,16 +20,14 @@ _REFUSAL = re.compile(r"(?:^|[\s\[(])40[134](?:$|[\s\]):,])")
 _COMPARISON = re.compile(r"(?i)assert(?:ion)?(?:error|\b)|^\W*(?:expected|actual|received|got|want)\b ?:")
 # Mistakes in code, whatever they say.
 _BUG = re.compile(r"(?:Assertion|Type|Key|Value|Name|Attribute|Index|Syntax|Reference|NullPointer)(?:Error|Exception)")
-# What tools say as they pass on the failure of a download, of the machine, or of a test.
-_ABOUT_FETCHING = re.compile(
-    r"(?i)download|fetch|clon(?:e|ing)|\bpull|\bpush|upload|resolv|connect|network|http|\burl|socket|\bssl|\btls|proxy"
-    r"|timed? ?out|remote|registry|repositor|repodata|mirror|channel|transfer|\beof\b|index-pack|retries|attempts"
-    r"|submodule|metadata|dependenc|request|\bnpm (?:ERR!|error)|to load source|to update|multiple errors|\berrno"
-)
+# What tools say as they pass on the failure of the machine, or of a test.
 _ABOUT_THE_MACHINE = re.compile(
     r"(?i)\bwrit(?:e|ing)\b|\bcreat|\bclosing\b|killed|signal|memory|\bspace\b|I/O|internal|broken pipe|\bgpu|\bcuda"
 )
-_ABOUT_TESTS = re.compile(r"(?i)\btests? fail|failing tests|running CTest|^FAIL\s+\S+(?:\s+\(?[\d.]+ ?s\)?)?$")
+_ABOUT_TESTS = re.compile(
+    r"(?i)(?:test|spec|suite|check)s?\b.{0,80}(?:fail|error|not pass)"
+    r"|(?:fail|error)\w*\b.{0,80}(?:test|spec|suite|check)|^FAIL\s+\S+(?:\s+\(?[\d.]+ ?s\)?)?$"
+)
 
 
 def standing_excuses(clues: list[Clue], survey: Survey) -> list[Clue]:
@@ -46,7 +44,7 @@ def unexplained(clue: Clue, excuses: list[Clue], survey: Survey) -> bool:
 
 
 def _stands(excuse: Clue, survey: Survey) -> bool:
-    if excuse.line in survey.step.cleanup or survey.also_in_passing_run(excuse.text):
+    if survey.is_aside(excuse.line) or survey.also_in_passing_run(excuse.text):
         return False
     if excuse.line == survey.step.exit_line:
         return True
@@ -60,7 +58,7 @@ def _was_retried(last_excuse: Clue, survey: Survey) -> bool:
     following = range(last_excuse.line, survey.step.lines.stop)
     retry = next((line for line in following[:4] if _RETRY.search(survey.log.text(line))), None)
     after = range(retry + 1, following.stop)[:50] if retry else range(0)
-    return any(survey.sorts.get(line) in (Sort.PLAIN, Sort.COMMAND) for line in after)
+    return any(survey.sorts.get(line) in (Sort.PLAIN, Sort.COMMAND) for line in after if not survey.is_aside(line))
 
 
 def _beside_a_refusal(excuse: Clue, survey: Survey) -> bool:
@@ -71,12 +69,13 @@ def _beside_a_refusal(excuse: Clue, survey: Survey) -> bool:
 
 
 def _may_be_a_failure(clue: Clue, first_excuse: Clue, survey: Survey) -> bool:
-    if clue.role is Role.WRAPPER or clue.line in survey.step.cleanup:
+    is_crash_in_passing = clue.is_crash and clue.line not in survey.step.cleanup
+    if clue.role is Role.WRAPPER or (survey.is_aside(clue.line) and not is_crash_in_passing):
         return False
     if clue.in_source or clue.role is Role.CAUSE or clue.kind in (Kind.BUILD, Kind.LINT, Kind.TEST):
         return True
     sort = survey.sorts.get(clue.line)
-    error = clue.hit is not None or sort in (Sort.ERROR, Sort.DIAGNOSTIC)
+    error = clue.hit is not None or clue.report.language is not None or sort in (Sort.ERROR, Sort.DIAGNOSTIC)
     if clue.line > first_excuse.line:
         return error or (sort is Sort.COMPLAINT and survey.distance(clue.line) == 0 and not _indent(clue))
     reach = _LINES_ABOVE_IF_KNOWN if clue.verdict is Verdict.LEGIT else _LINES_ABOVE
@@ -85,18 +84,18 @@ def _may_be_a_failure(clue: Clue, first_excuse: Clue, survey: Survey) -> bool:
 
 
 def _follows_from(clue: Clue, excuse: Clue, survey: Survey) -> bool:
-    if excuse.text.strip() in clue.text or (excuse.test and _sums_up(clue, excuse.test)):
+    if excuse.text.strip() in clue.text or (excuse.test and sums_up_tests(clue, excuse.test)):
         return True
     if (clue.role is Role.CAUSE and clue.verdict is Verdict.LEGIT) or _BUG.search(clue.text):
         return False
+    if excuse.report.language and not clue.hit and clue.line == excuse.report.lines[0] - 1:
+        return True  # what a program logs with the exception that it caught
     located = clue.in_source or survey.sorts.get(clue.line) is Sort.DIAGNOSTIC
     if excuse.kind is Kind.MACHINE and _is_symptom(clue, excuse, located):
         return True
     if located or clue.kind in (Kind.LINT, Kind.TEST):
         return False
-    return bool(_ABOUT_FETCHING.search(clue.text)) or (
-        clue.verdict is Verdict.UNKNOWN and _is_one_message(clue, excuse)
-    )
+    return bool(ABOUT_FETCHING.search(clue.text)) or (clue.verdict is Verdict.UNKNOWN and _is_one_message(clue, excuse))
 
 
 def _is_symptom(clue: Clue, fault: Clue, located: bool) -> bool:
@@ -106,7 +105,7 @@ def _is_symptom(clue: Clue, fault: Clue, located: bool) -> bool:
     return not located and (clue.line > fault.line or _is_one_message(clue, fault))
 
 
-def _sums_up(clue: Clue, test: FailedTest) -> bool:
+def sums_up_tests(clue: Clue, test: FailedTest) -> bool:
     return not clue.in_source and (
         test.groups.get("test", test.name) in clue.text or bool(_ABOUT_TESTS.search(clue.text))
     )

@@ -1,132 +1,210 @@
-"""Picks the line of a failed test's report that says why it failed."""
+"""Reads a failed test's lines, to say why it failed."""
 
 import re
+from dataclasses import replace
 from itertools import takewhile
 
-from classifiers.clues import Clue
-from classifiers.failed_tests import FailedTest, mocha_title_lines
-from classifiers.hits import Hit
-from classifiers.log import Log
+from classifiers.clues import Clue, clue_of, clues_among, is_comparison, one_line
+from classifiers.failed_tests import FailedTest, mocha_title_lines, running_at
 from classifiers.models import Kind, Verdict
+from classifiers.ranking import ranked
+from classifiers.readers.cpp_tests import CPP
+from classifiers.readers.pytest_reports import read_one_line, read_section, read_summary
+from classifiers.readers.report import Anchor, Numbered, Report, numbers
+from classifiers.readers.stack_traces import error_type_in, frames_in, is_stack, marked_statement
+from classifiers.readers.tracebacks import PYTHON, read_traceback
 from classifiers.rule import Role
 from classifiers.survey import Survey
-from classifiers.wording import ASSERTION, Sort, sort_of
+from classifiers.wording import Sort, sort_of
 
-_PYTHON = ("pytest", "unittest")
 _CAPTURED = re.compile(r"^-+ (?:Captured |>> begin captured)|^Std(?:out|err):$")
 # Stack frames and source listings change with every edit, so they are no part of a message.
 _TRACE = re.compile(
-    r"(?i:^\s*stack ?(?:back)?(?:trace)?:)|\.\w+:\d+:(?:\d+$|in )|^\s*\d+\||FAILED|^\s*(?:# \S+:\d|note: )"
+    r"(?i:^\s*stack ?(?:back)?(?:trace)?:)|\.\w+:\d+:(?:\d+$|in )|^\s*\d+\||FAILED|^\s*(?:# \S+:\d|note: )|^\W{20,}$"
 )
-_DIRECT_CAUSE = "The above exception was the direct cause"
-_OTHER_CAUSE = "During handling of the above exception"
 # Lines under the message that tell two failures of one test apart: the values, or the text of a panic.
-_MORE_LINES = 4
+_MORE_LINES = 6
+# At most this many lines stand between what a dying test printed and its runner's report.
+_HEADING_LINES = 40
+# Of what a test printed, this much at each end is read for its wording. Rules see all of it.
+_PRINTED_LINES = 150
 
 
-def explain(test: FailedTest, survey: Survey) -> Clue:
+def explain(test: FailedTest, survey: Survey, outside: list[Clue]) -> Clue:
     """A failed test is a real failure, unless what it died of is itself an excuse."""
-    failure, captured = _split_report(test, survey.log)
-    line = _message_line(test, failure)
-    hit = _best_hit(test, failure, captured, survey)
-    if hit is None:
-        text, more = survey.log.text(line), _more(failure, line)
-        return Clue(line, text, Verdict.LEGIT, test=test, more=more, generic=_says_nothing(test, line))
-    # A test that needs what the job was never given may simply be in the wrong job.
-    if hit.rule.verdict.excuses and hit.rule.kind is not Kind.SETUP:
-        return Clue(hit.line, hit.text, hit.rule.verdict, hit, test)
-    more = _more(failure, hit.line) if hit.rule.role is Role.ERROR else ()
-    return Clue(hit.line, hit.text, Verdict.LEGIT, hit, test, more)
-
-
-def _split_report(test: FailedTest, log: Log) -> tuple[dict[int, str], range]:
-    """The lines that tell of the failure, and those that the test merely printed."""
-    end = next((line for line in test.report if _CAPTURED.match(log.text(line))), test.report.stop)
-    title = mocha_title_lines(log, test.line) if test.form.runner == "mocha" else range(0)
-    own = {line: log.text(line) for line in range(test.report.start, end) if line not in title}
-    return _raised(own) if test.form.runner in _PYTHON else own, range(end, test.report.stop)
-
-
-def _best_hit(test: FailedTest, failure: dict[int, str], captured: range, survey: Survey) -> Hit | None:
-    compared = _compared(test, failure, survey)
-    hits = [survey.hits[line] for line in (*failure, *captured) if line in survey.hits]
-    usable = [hit for hit in hits if _explains(hit, compared, captured=hit.line in captured)]
-    message = _message_line(test, failure)
-    best = min(
-        usable,
-        key=lambda hit: (hit.rule.role is not Role.CAUSE, hit.rule.verdict.excuses, hit.line != message),
-        default=None,
-    )
-    mixed = test.form.runner not in _PYTHON
-    return (
-        None
-        if best and best.rule.verdict.excuses and mixed and _then_something_else(best, test, failure, survey)
-        else best
-    )
-
-
-def _compared(test: FailedTest, failure: dict[int, str], survey: Survey) -> bool:
-    """Whether the test's own check failed, or its own mock raised the error."""
-    if any("mock.py" in survey.log.text(line) for line in test.report):
-        return True
-    told = (
-        text
-        for line, text in failure.items()
-        if line not in survey.hits or survey.hits[line].rule.role is not Role.NOISE
-    )
-    return any(ASSERTION.search(text.replace(test.groups.get("test", test.name), "")) for text in told)
-
-
-def _explains(hit: Hit, compared: bool, captured: bool) -> bool:
-    if not hit.is_evidence:
-        return False
-    if captured:
-        return not compared and hit.rule.role is Role.CAUSE and not hit.rule.verdict.excuses
-    return not (compared and (hit.rule.verdict.excuses or hit.rule.kind is Kind.NETWORK))
-
-
-def _then_something_else(hit: Hit, test: FailedTest, failure: dict[int, str], survey: Survey) -> bool:
-    """Where output and failure are mixed, the excuse must be the report's last error."""
-    for line, text in failure.items():
-        later = survey.hits.get(line)
-        if line <= hit.line or line == test.line or (later and (later.rule.verdict.excuses or not later.is_evidence)):
-            continue
-        if later or sort_of(text) is Sort.ERROR or (test.form.message and re.search(test.form.message, text)):
-            return True
-    return False
-
-
-def _raised(report: dict[int, str]) -> dict[int, str]:
-    """The exception that ended a Python test, and those it was raised `from`. Never the source listing."""
-    start = max((line for line, text in report.items() if text.startswith(_OTHER_CAUSE)), default=0)
-    lines = {line: text for line, text in report.items() if line > start}
-    marked = {line: text for line, text in lines.items() if text.startswith("E ") or text == "E"}
-    if marked:
-        return marked
-    raised: dict[int, str] = {}
-    in_message = False
-    for line, text in lines.items():
-        if text.startswith(("Traceback (", _DIRECT_CAUSE, "-----")):
-            in_message = False
-        elif in_message or (text[:1].isalpha() and lines.get(line - 1, "").startswith("  ")):
-            raised[line], in_message = text, True
-    return raised or lines or report
-
-
-def _message_line(test: FailedTest, failure: dict[int, str]) -> int:
-    body = {line: text for line, text in failure.items() if line != test.line and any(map(str.isalnum, text))}
-    if test.form.message and (marked := [line for line, text in body.items() if re.search(test.form.message, text)]):
-        return marked[0]
+    rows = [(line, survey.log.text(line)) for line in test.lines]
+    own = list(takewhile(lambda row: not _CAPTURED.match(row[1]), rows))
     if test.form.chatty:
-        body = {line: text for line, text in body.items() if sort_of(text) is Sort.ERROR}
-    return next(iter(body), test.line)
+        first, *rest = _printed_failures(test, survey)
+    else:
+        first, *rest = (clue_of(survey, report) for report in _reports(test, own, survey))
+    if _needs_a_cause(first) and (cause := _cause(test, first, numbers(rows[len(own) :]), survey, outside)):
+        frames = (*cause.report.frames, *first.report.frames)
+        first = replace(cause, report=replace(cause.report, frames=frames), consequences=(cause,))
+    if first.verdict.excuses and not _died_of(first, rest, test, own, survey):
+        first = replace(first, hit=None, verdict=Verdict.LEGIT)
+    verdict = first.verdict if first.verdict.excuses else Verdict.LEGIT
+    return replace(first, test=test, verdict=verdict, generic=_says_too_little(first, test), peers=tuple(rest))
 
 
-def _more(failure: dict[int, str], line: int) -> tuple[str, ...]:
-    following = [text for number, text in failure.items() if number > line and text.strip("E ")][:_MORE_LINES]
-    return tuple(takewhile(lambda text: sort_of(text) is not Sort.QUOTE and not _TRACE.search(text), following))
+def _says_too_little(clue: Clue, test: FailedTest) -> bool:
+    """The runner only named the test, or cut its message short."""
+    if clue.line != test.line or clue.report.frames:
+        return False
+    return test.groups["message"].endswith("...") if "message" in test.groups else not clue.hit
 
 
-def _says_nothing(test: FailedTest, line: int) -> bool:
-    """Only the name is known, or a message cut to the terminal's width. Evidence never matches on a name alone."""
-    return line == test.line and test.groups.get("message", "...").endswith("...")
+def _reports(test: FailedTest, rows: list[Numbered], survey: Survey) -> list[Report]:
+    """Never empty."""
+    bounds = range(rows[0][0], rows[-1][0] + 1)
+    if test.form.language == PYTHON:
+        return _python_reports(test, rows, survey, bounds) or [_unstructured(test, rows, survey)]
+    line = _message_line(test, rows, survey)
+    reports = survey.reports_among(numbers(rows), bounds)
+    if checks := [report for report in reports if report.language == CPP]:
+        return checks
+    traced = [report for report in reports if report.language and (report.crash or line in report.lines)]
+    return traced[:1] or [_unstructured(test, rows, survey)]
+
+
+def _python_reports(test: FailedTest, rows: list[Numbered], survey: Survey, bounds: range) -> list[Report]:
+    if len(rows) == 1:
+        number, text = rows[0]
+        message = test.groups.get("message")
+        if report := read_one_line(number, text):
+            return [report]
+        return [read_summary(number, message)] if message else []
+    if test.form.runner == "pytest" and (section := read_section(rows)):
+        return [section]
+    reports: list[Report] = []
+    for number, text in rows:
+        if "Traceback (most" in text and not any(number in report.lines for report in reports):
+            reports += filter(None, [read_traceback(Anchor(survey.log, number, bounds), to_the_end=True)])
+    # A group only holds the exceptions that follow it.
+    return [report for report in reports if not (report.error_type or "").endswith("ExceptionGroup")] or reports
+
+
+def _unstructured(test: FailedTest, rows: list[Numbered], survey: Survey) -> Report:
+    """A message in the runner's own form, the lines under it, and any stack after them."""
+    line = _message_line(test, rows, survey)
+    following = [(number, text) for number, text in rows if number > line and text.strip()]
+    more = list(takewhile(lambda row: not _is_trace(row[1]), following[:_MORE_LINES]))
+    language, frames = frames_in(following)
+    if own := survey.checkout.own_frame(frames):
+        frames = tuple(replace(f, statement=marked_statement(rows)) if f is own else f for f in frames)
+    text = survey.log.text(line)
+    gist = (test.groups.get("message", text) if line == test.line else text, *(text for _, text in more))
+    language = test.form.language or language
+    # Nothing says where the message ends, so a rule may find the cause further down.
+    causes = tuple(number for number, _ in following[len(more) :] if number in survey.hits)
+    return Report((line, *numbers(more)), numbers(rows), gist, error_type_in(text), frames, causes, language)
+
+
+def _is_trace(text: str) -> bool:
+    return sort_of(text) is Sort.QUOTE or is_stack(text) or bool(_TRACE.search(text))
+
+
+def _message_line(test: FailedTest, rows: list[Numbered], survey: Survey) -> int:
+    title = mocha_title_lines(survey.log, test.line) if test.form.runner == "mocha" else range(0)
+    body = [(n, text) for n, text in rows if n != test.line and n not in title and any(map(str.isalnum, text))]
+    marked = (number for number, text in body if test.form.message and re.search(test.form.message, text))
+    return next(marked, body[0][0] if body else test.line)
+
+
+def _printed_failures(test: FailedTest, survey: Survey) -> list[Clue]:
+    """The runner only passes on what the test printed. The likeliest error first, then any crash after it."""
+    printed = tuple(line for line in test.lines if line != test.line)
+    vague = (Sort.WARNING, Sort.CONSEQUENCE, *([Sort.COMPLAINT] if "crashed" in test.groups else []))
+    clues = [clue for clue in _clues_in(printed, survey) if clue.hit or survey.sort(clue.line) not in vague]
+    marked = [clue for clue in clues if test.form.message and re.search(test.form.message, clue.text)]
+    if marked:
+        return marked[:1]
+    if not clues:
+        ending = clue_of(survey, one_line(test.line, survey.log.text(test.line)))
+        running = running_at(survey.log, survey.step.lines, printed[-1]) if printed else None
+        gist = (test.groups.get("ending", ending.text), *([running.name] if running else []))
+        return [replace(ending, report=replace(ending.report, gist=gist, lines=test.lines, crash=bool(running)))]
+    first = ranked(clues, survey).best
+    return [first, *(clue for clue in clues if clue.line > first.line and _is_another(clue, first))]
+
+
+def _is_another(clue: Clue, first: Clue) -> bool:
+    is_specific = bool(clue.frames) or (clue.role is Role.CAUSE and first.verdict.excuses)
+    return is_specific and not clue.generic and not clue.verdict.excuses
+
+
+def _clues_in(lines: tuple[int, ...], survey: Survey) -> list[Clue]:
+    if not lines:
+        return []
+    read = sorted({*lines[:_PRINTED_LINES], *lines[-_PRINTED_LINES:], *(n for n in lines if n in survey.hits)})
+    clues = clues_among(survey, read, survey.reports_among(read, range(lines[0], lines[-1] + 1)))
+    return [clue for clue in clues if clue.line not in survey.passing or clue.is_crash]
+
+
+def _needs_a_cause(clue: Clue) -> bool:
+    """It only passes on another failure, or is a symptom that many faults share."""
+    if clue.report.error_type == "signal":
+        return True
+    if not clue.hit or clue.verdict.excuses or (is_comparison(clue.report) and clue.role is not Role.WRAPPER):
+        return False
+    return clue.role is Role.WRAPPER or clue.hit.rule.generic or clue.verdict is Verdict.UNKNOWN
+
+
+def _cause(test: FailedTest, own: Clue, captured: tuple[int, ...], survey: Survey, outside: list[Clue]) -> Clue | None:
+    """The last error that the test printed, whether the runner captured it or not."""
+    if crash := next((clue for clue in outside if _struck_in(clue, test)), None):
+        return crash
+    if own.report.error_type == "signal":
+        return _last_words(test, survey, outside)
+    said = _clues_in(captured, survey) or _printed_while_running(test, survey, outside)
+    errors = [clue for clue in said if clue.role is not Role.WRAPPER and survey.sort(clue.line) is Sort.ERROR]
+    if own.role is not Role.WRAPPER:
+        errors = [clue for clue in errors if clue.role is Role.CAUSE and not (clue.hit and clue.hit.rule.generic)]
+        errors = [clue for clue in errors if clue.kind is Kind.MACHINE or not clue.verdict.excuses]
+    real = [clue for clue in errors if clue.in_source or (clue.role is Role.CAUSE and not clue.verdict.excuses)]
+    return next(iter(real or errors[-1:]), None)
+
+
+def _struck_in(clue: Clue, test: FailedTest) -> bool:
+    name = re.findall(r"\w+", test.name.partition("[")[0])[-1:]
+    is_fatal = clue.is_crash or clue.report.error_type == "data race"
+    return is_fatal and any([(frame.function or "").rpartition(".")[2]] == name for frame in clue.frames)
+
+
+def _last_words(test: FailedTest, survey: Survey, outside: list[Clue]) -> Clue | None:
+    """Catch2 and doctest catch the signal with which a failed `assert` ends, and only then name the test."""
+    since = max([other.line for other in survey.failed.tests if other.line < test.line] + [test.line - _HEADING_LINES])
+    return next((clue for clue in outside[::-1] if clue.is_crash and since < clue.line < test.line), None)
+
+
+def _printed_while_running(test: FailedTest, survey: Survey, outside: list[Clue]) -> list[Clue]:
+    """Without a line that names the test, nothing says whose output it is, unless no other test failed."""
+    above = range(test.lines[0] - 1, survey.step.lines.start - 1, -1)[: 10 * _PRINTED_LINES]
+    start = next((line for line in above if survey.log.text(line).startswith(test.name)), None)
+    if start is None:
+        near = [clue for clue in outside if clue.line in above[:50] and clue.kind is Kind.MACHINE]
+        return near if len(survey.failed.tests) == 1 else []
+    following = range(start + 1, test.lines[0])
+    end = next((n for n in following if re.match(r"FAILED|ERROR$|\S+::\S", survey.log.text(n))), following.stop)
+    return [clue for clue in outside if start <= clue.line < end]
+
+
+def _died_of(excuse: Clue, rest: list[Clue], test: FailedTest, rows: list[Numbered], survey: Survey) -> bool:
+    # A test that needs what the job was never given may simply be in the wrong job.
+    if rest or (excuse.hit and excuse.hit.rule.kind is Kind.SETUP) or any("mock.py" in text for _, text in rows):
+        return False
+    if test.form.language == PYTHON:
+        return True
+    # Where output and failure are mixed, the excuse must be the last error.
+    told = [(n, text.replace(test.groups.get("test", test.name), "")) for n, text in rows if n != test.line]
+    if is_comparison(
+        Report((), (), tuple(text for n, text in told if survey.sort(n) is not Sort.DETAIL or n not in survey.hits))
+    ):
+        return False
+    return not any(_is_a_further_error(n, text, test, survey) for n, text in told if n > excuse.line)
+
+
+def _is_a_further_error(number: int, text: str, test: FailedTest, survey: Survey) -> bool:
+    if hit := survey.hits.get(number):
+        return hit.is_evidence and not hit.rule.verdict.excuses
+    return sort_of(text) is Sort.ERROR or bool(test.form.message and re.search(test.form.message, text))

@@ -1,69 +1,139 @@
 """Reduces the clues of a failed step to its independent failures."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from classifiers.clues import Clue
-from classifiers.excuses import standing_excuses, unexplained
-from classifiers.failed_tests import FailedTest, FailedTests, running_at
+from classifiers.clues import Clue, clues_among, line_clue
+from classifiers.excuses import standing_excuses, sums_up_tests, unexplained
+from classifiers.failed_tests import running_at
 from classifiers.failure_messages import explain
+from classifiers.folding import fold_poisoned, folded, taken_down
 from classifiers.models import Kind, Verdict
-from classifiers.ranking import ranked, worded_clues
+from classifiers.ranking import Ranking, ranked
 from classifiers.rule import Role
 from classifiers.survey import Survey
-from classifiers.wording import Sort
+from classifiers.wording import ABOUT_FETCHING, FAILED_TO_TIDY, TIDYING, Sort
 
 MAX_FINDINGS = 100
-# Many turn out to be repeats.
-_MAX_EXAMINED = 5 * MAX_FINDINGS
 # A message without a source location this close to a failure is part of that failure.
 _SAME_FAILURE_LINES = 12
 _MAX_MESSAGE_LINES = 20
 _LATE_LINES = 100
 
 
-def failures_of(survey: Survey, failed: FailedTests) -> list[Clue]:
-    """The most likely cause first. Never empty."""
-    others = _outside_tests(survey, failed)
+@dataclass
+class Failures:
+    # The most likely cause first. Never empty.
+    clues: list[Clue]
+    # How the first was chosen, unless it is an excuse.
+    ranking: Ranking | None = None
+
+    @property
+    def say_nothing(self) -> bool:
+        return self.clues[0].generic and not self.clues[0].test
+
+
+def failures_of(survey: Survey) -> Failures:
+    others = outside_tests(survey)
+    tests = [explain(test, survey, others) for test in survey.failed.tests]
+    explained = {cause for test in tests for cause in test.consequences}
+    others = _without_echoes([clue for clue in others if clue not in explained], tests, survey)
     excuses = standing_excuses(others, survey)
     doubts = [clue for clue in others if not clue.verdict.excuses]
-    tests = [_explained_by_machine(explain(test, survey), excuses) for test in _without_drivers(failed.tests)]
+    tests = folded(tests, survey.checkout)
     excused_tests = [test for test in tests if test.verdict.excuses]
     if real_tests := [test for test in tests if not test.verdict.excuses]:
-        beside = _independent([clue for clue in doubts if _beside_tests(clue, survey)], real_tests)
-        first, *rest = ranked(real_tests + beside, survey)
-        found = [first, *sorted(rest, key=lambda clue: clue.line), *excused_tests]
+        failures = _with_tests(real_tests, doubts, survey)
+        failures.clues += excused_tests
     elif excuses or tests:
         all_excuses = sorted(excuses + tests, key=lambda clue: clue.line)
-        blocking = [clue for clue in doubts if unexplained(clue, all_excuses, survey)]
-        real, excused = _real_failures(blocking, survey), tests + _independent(excuses, tests)
-        found = real + excused if real and _outweighs(real[0], all_excuses[0]) else excused + real
+        failures = _real_failures([clue for clue in doubts if unexplained(clue, all_excuses, survey)], survey)
+        real, excused = failures.clues, tests + folded(_independent(excuses, tests), survey.checkout)
+        if not (real and _outweighs(real[0], all_excuses[0])):
+            failures = Failures(excused + real)
+        else:
+            failures.clues += excused
     else:
-        found = _real_failures([_as_guess(clue) if clue.verdict.excuses else clue for clue in others], survey)
-    return [*found, *_unaccounted(survey, failed)]
+        failures = _real_failures([_as_guess(clue) if clue.verdict.excuses else clue for clue in others], survey)
+    failures.clues += _unaccounted(survey)
+    return failures
 
 
-def _without_drivers(tests: list[FailedTest]) -> list[FailedTest]:
-    """A CTest test whose output names the GoogleTest cases that failed is not one more failure."""
-    inner = [test.line for test in tests if test.form.runner != "ctest"]
-    return [t for t in tests[:_MAX_EXAMINED] if t.form.runner != "ctest" or not any(n in t.report for n in inner)]
+def outside_tests(survey: Survey) -> list[Clue]:
+    """Never empty: the step's last words are among them, whatever they say."""
+    step, lines = survey.step, {*survey.sorts, *survey.hits} - survey.failed.lines
+    clues = [
+        c for c in clues_among(survey, lines, survey.reports) if c.line != step.exit_line or (c.hit and not c.generic)
+    ]
+    reported = survey.failed.lines.union(*(clue.report.lines for clue in clues))
+    said = (n for n, sort in survey.sorts.items() if sort in (Sort.PLAIN, Sort.DETAIL) and n != step.exit_line)
+    echoed = (n for n in range(step.last, step.first - 1, -1)[:200] if survey.log.text(n) and n != step.exit_line)
+    last = next((n for n in said if n not in reported), None) or (step.first if step.name else next(echoed, step.last))
+    return [*clues, line_clue(survey, last, "No error message, so this is the last output")]
 
 
-def _outside_tests(survey: Survey, failed: FailedTests) -> list[Clue]:
-    taken = failed.mentions.union(*(test.report for test in failed.tests))
-    matched = [Clue.of(hit) for hit in survey.hits.values() if hit.rule.role is not Role.NOISE]
-    matched = [clue for clue in matched if not (clue.generic and clue.line == survey.step.exit_line)]
-    return [clue for clue in (*matched, *worded_clues(survey)) if clue.line not in taken]
+def _without_echoes(clues: list[Clue], tests: list[Clue], survey: Survey) -> list[Clue]:
+    """Tools repeat an error, or the end of a report, in their summaries."""
+    reported = {line for clue in tests if clue.test for line in (clue.line, *clue.test.lines[-100:])}
+    in_tests = {survey.log.text(line).removeprefix("E ").strip() for line in reported}
+    seen: dict[str, Clue] = {}
+    for clue in clues:
+        if clue.report.frames:
+            seen.setdefault(clue.text.strip(), clue)
+
+    def is_echo(clue: Clue) -> bool:
+        first = seen.get(clue.text.strip(), clue)
+        is_cut_short = len(clue.report.lines) < len(first.report.lines) and clue.line > first.line
+        return clue.text.strip() in in_tests or (is_cut_short and not clue.verdict.excuses)
+
+    return [clue for clue in clues[:-1] if not is_echo(clue)] + clues[-1:]
 
 
-def _explained_by_machine(test: Clue, excuses: list[Clue]) -> Clue:
-    """A test that died of a mere symptom, such as a general NCCL error, just after the machine's fault was named."""
-    if test.hit and test.hit.rule.verdict is Verdict.UNKNOWN and test.hit.rule.role is Role.ERROR:
-        for excuse in excuses:
-            if excuse.kind is Kind.MACHINE and 0 < test.line - excuse.line <= 50:
-                return replace(excuse, test=test.test)
-    return test
+def _with_tests(tests: list[Clue], doubts: list[Clue], survey: Survey) -> Failures:
+    late = [clue for clue in doubts if _after_the_tests(clue, survey)]
+    certain = [clue for clue in doubts if clue not in late and _beside_tests(clue, survey)]
+    beside = _independent(certain, tests) + _one_for_each_burst(late, survey)
+    found = folded([*tests, *(_put_to_test(clue, survey) for clue in beside)], survey.checkout)
+    ranking = ranked([clue for clue in found if clue.test or clue.in_source], survey)
+    return Failures([ranking.best, *(clue for clue in found if clue is not ranking.best)], ranking)
+
+
+def _beside_tests(clue: Clue, survey: Survey) -> bool:
+    """Tests print all sorts of errors. Only a broken build or a crash is another failure."""
+    if survey.is_aside(clue.line) or clue.generic:
+        return False
+    is_crash = clue.is_crash and not survey.also_in_passing_run(clue.text)
+    # A coverage floor is printed above the summary, which may be the first to name the tests.
+    is_late = clue.line > survey.failed.tests[0].line or clue.kind is Kind.LINT
+    is_late = is_late and _ends_the_step(clue, survey) and _is_an_error(clue, survey)
+    return clue.in_source or is_crash or (is_late and clue.kind is not Kind.TEST)
+
+
+def _after_the_tests(clue: Clue, survey: Survey) -> bool:
+    """No test is running any more, so an error is a failure of its own unless it only says that tests failed."""
+    end = max(survey.failed.last_line, survey.test_passed_at)
+    if clue.line <= end or not _is_an_error(clue, survey):
+        return False
+    is_next_command = end < survey.command_at < clue.line
+    return is_next_command or clue.is_crash or not any(sums_up_tests(clue, test) for test in survey.failed.tests[:20])
+
+
+def _is_an_error(clue: Clue, survey: Survey) -> bool:
+    if survey.is_aside(clue.line) or survey.also_in_passing_run(clue.text):
+        return False
+    if (clue.generic and not clue.is_crash) or FAILED_TO_TIDY.search(clue.text):
+        return False
+    commands = (n for n in range(clue.line, 0, -1)[:_SAME_FAILURE_LINES] if survey.sorts.get(n) is Sort.COMMAND)
+    return clue.is_crash or not TIDYING.search(survey.log.text(next(commands, 0)))
+
+
+def _one_for_each_burst(clues: list[Clue], survey: Survey) -> list[Clue]:
+    known = _independent([clue for clue in clues if clue.hit or clue.report.frames], [])
+    worded = [clue for clue in clues if not clue.hit and not clue.report.frames]
+    worded = [clue for clue in worded if all(abs(clue.line - other.line) > _SAME_FAILURE_LINES for other in known)]
+    return known + [_with_its_burst(first, worded, survey) for first in worded[:1]]
 
 
 def _outweighs(doubt: Clue, excuse: Clue) -> bool:
@@ -71,23 +141,42 @@ def _outweighs(doubt: Clue, excuse: Clue) -> bool:
     return doubt.in_source or doubt.role is Role.CAUSE or doubt.line > excuse.line
 
 
-def _beside_tests(clue: Clue, survey: Survey) -> bool:
-    """Tests print all sorts of errors. Only a broken build or a crash at the end is another failure."""
-    if clue.line in survey.step.cleanup:
-        return False
-    return clue.in_source or (clue.kind is not Kind.TEST and _ends_the_step(clue, survey))
-
-
-def _real_failures(clues: list[Clue], survey: Survey) -> list[Clue]:
+def _real_failures(clues: list[Clue], survey: Survey) -> Failures:
     if not clues:
-        return []
-    first, *rest = ranked(clues, survey)
-    if first.kind in (Kind.RUNTIME, Kind.TEST) and not first.generic:
-        first = replace(first, test=running_at(survey.log, survey.step.lines, first.line))
-    if not first.hit and not first.generic:
+        return Failures([])
+    clues = fold_poisoned(sorted(clues, key=lambda clue: clue.line))
+    ranking = ranked(clues, survey)
+    best, rest = ranking.best, [clue for clue in clues if clue is not ranking.best]
+    first = _put_to_test(best, survey)
+    if not first.hit and not first.generic and not first.report.language:
         first = _with_its_burst(first, rest, survey)
-    certain = [clue for clue in rest if clue.in_source or (clue.role and _ends_the_step(clue, survey))]
-    return [first, *_independent([clue for clue in certain if clue.line not in survey.step.cleanup], [first])]
+    if not first.hit and any(map(_says_a_program_failed, rest)) and not ABOUT_FETCHING.search(first.text):
+        first = replace(first, verdict=Verdict.LEGIT)
+    rest = [clue for clue in rest if not survey.is_aside(clue.line)]
+    certain = [clue for clue in rest if clue.in_source or _ends_the_step(clue, survey)]
+    late = [clue for clue in rest if clue not in certain and _after_the_failure(clue, first, survey)]
+    found = folded([first, *_independent(certain, [first]), *_one_for_each_burst(late, survey)], survey.checkout)
+    lead = next(clue for clue in found if any(each.line == first.line for each in taken_down(clue)))
+    return Failures([lead, *(clue for clue in found if clue is not lead)], ranking)
+
+
+def _says_a_program_failed(clue: Clue) -> bool:
+    return clue.role is Role.WRAPPER and clue.verdict is Verdict.LEGIT and clue.kind in (Kind.RUNTIME, Kind.TEST)
+
+
+def _after_the_failure(clue: Clue, first: Clue, survey: Survey) -> bool:
+    """The script went on to another command, or another program left a stack of its own."""
+    if clue.line <= first.report.lines[-1] or not _is_an_error(clue, survey):
+        return False
+    has_own_stack = clue.report.language is not None and survey.checkout.own_frame(clue.frames) is not None
+    return first.line < survey.command_at < clue.line or (has_own_stack and first.report.language is not None)
+
+
+def _put_to_test(clue: Clue, survey: Survey) -> Clue:
+    """A crash belongs to the test that was running."""
+    may_be_a_crash = clue.kind in (Kind.RUNTIME, Kind.TEST) and (clue.is_crash or not clue.generic)
+    test = running_at(survey.log, survey.step.lines, clue.line) if may_be_a_crash else None
+    return replace(clue, test=test, generic=False) if test else clue
 
 
 def _ends_the_step(clue: Clue, survey: Survey) -> bool:
@@ -99,38 +188,43 @@ def _ends_the_step(clue: Clue, survey: Survey) -> bool:
 def _with_its_burst(first: Clue, rest: list[Clue], survey: Survey) -> Clue:
     """Without a rule, nothing says which errors are separate. All go into the signature, so one more is noticed."""
     errors = {clue.line for clue in rest if survey.sorts.get(clue.line) in (Sort.ERROR, Sort.DIAGNOSTIC)}
+    errors = {clue.line for clue in rest if clue.line in errors and _is_an_error(clue, survey)}
     details = takewhile(lambda line: survey.sorts.get(line) is Sort.DETAIL, range(first.line + 1, first.line + 4))
-    more = tuple(survey.log.text(line) for line in sorted(errors.union(details)) if line > first.line)
+    more = [survey.log.text(line) for line in sorted(errors.union(details)) if line > first.line]
     vague = len(more) > _MAX_MESSAGE_LINES or len(" ".join([first.text, *more]).split()) < 4
-    return replace(first, more=more[:_MAX_MESSAGE_LINES], generic=vague or first.text.lower().startswith("diff "))
+    report = replace(first.report, gist=(*first.report.gist, *more[:_MAX_MESSAGE_LINES]))
+    return replace(first, report=report, generic=vague or bool(re.match("(?i)diff ", first.text)))
 
 
 def _independent(clues: list[Clue], known: list[Clue]) -> list[Clue]:
-    kept: dict[str, Clue] = {}
+    kept: list[Clue] = []
     for clue in sorted(clues, key=lambda clue: (clue.role is not Role.CAUSE and not clue.in_source, clue.line)):
-        if clue.in_source or not any(_same_failure(clue, other) for other in (*known, *kept.values())):
-            kept.setdefault(f"{clue.text} {clue.hit and clue.hit.facts}", clue)
-    return list(kept.values())
+        if clue.in_source or not any(_same_failure(clue, other) for other in (*known, *kept[-MAX_FINDINGS:])):
+            kept.append(clue)
+    return kept
 
 
 def _same_failure(clue: Clue, other: Clue) -> bool:
-    if other.verdict is not Verdict.LEGIT and clue.verdict is Verdict.LEGIT:
+    if (other.verdict is not Verdict.LEGIT and clue.verdict is Verdict.LEGIT) or not clue.hit:
         return False
-    if not clue.hit:
+    if clue.report.frames and other.report.frames:
         return False
     if other.hit and clue.hit.rule is other.hit.rule:
         named = {name: fact for name, fact in clue.hit.facts.items() if name != "line"}
         return clue.verdict.excuses or (clue.role is Role.CAUSE and named.items() <= other.hit.facts.items())
+    if clue.is_crash and other.is_crash:  # the shell, the launcher and the runner each report it again
+        return True
     separate = other.in_source and clue.role is Role.CAUSE and not clue.text[:1].isspace()
-    return abs(clue.line - other.line) <= _SAME_FAILURE_LINES and not separate
+    gap = max(clue.report.lines[0] - other.report.lines[-1], other.report.lines[0] - clue.report.lines[-1])
+    return gap <= _SAME_FAILURE_LINES and not separate and not other.test
 
 
 def _as_guess(excuse: Clue) -> Clue:
     return replace(excuse, verdict=Verdict.UNKNOWN, generic=True)
 
 
-def _unaccounted(survey: Survey, failed: FailedTests) -> Iterator[Clue]:
-    if line := failed.more_at:
-        yield Clue(line, survey.log.text(line), title="Tests failed that the log does not name", generic=True)
-    if line := survey.overflow_at or (len(failed.tests) > _MAX_EXAMINED and failed.tests[-1].line):
-        yield Clue(line, survey.log.text(line), title="More failures than can be listed", generic=True)
+def _unaccounted(survey: Survey) -> Iterator[Clue]:
+    if line := survey.failed.more_at:
+        yield line_clue(survey, line, "Tests failed that the log does not name")
+    if line := survey.overflow_at:
+        yield line_clue(survey, line, "More failures than can be listed")

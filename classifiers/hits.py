@@ -20,6 +20,13 @@ class Hit:
     text: str
     rule: Rule
     facts: dict[str, str]
+    # The next best rule's, kept where this rule is for one language only.
+    rival: "Hit | None" = None
+
+    def in_language(self, language: str | None) -> "Hit | None":
+        if language is None or self.rule.language in (None, language):
+            return self
+        return self.rival and self.rival.in_language(language)
 
     @property
     def is_evidence(self) -> bool:
@@ -85,11 +92,12 @@ def best_hit(log: Log, number: int, text: str, rules: Iterable[Rule]) -> Hit | N
     line, window = text.encode(), _window(log, range(number, number + WINDOW_LINES + 1))
     above = _window(log, range(number - LINES_BEFORE, number))
     matches = [match for rule in rules if (match := rule.apply(line, window, above))]
-    if not matches:
-        return None
-    best = min(matches, key=_precedence)
-    facts = {name: clip(fact) for name, fact in (best.rule.details_in(window) | best.facts).items()}
-    return Hit(number, clip(text, keep=len(line[: best.start].decode(errors="ignore"))), best.rule, facts)
+    hit = None
+    for match in sorted(matches, key=_precedence)[::-1]:
+        facts = {name: clip(fact) for name, fact in (match.rule.details_in(window) | match.facts).items()}
+        shown = clip(text, keep=len(line[: match.start].decode(errors="ignore")))
+        hit = Hit(number, shown, match.rule, facts, hit if match.rule.language else None)
+    return hit
 
 
 def all_facts(hit: Hit) -> dict[str, str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple, Self
 
-from classifiers.cleaning import clean, strip_escapes
+from classifiers.cleaning import Line, is_chatter, parse, strip_escapes
 from classifiers.reading import whole_lines
 
 _IN_MEMORY_BYTES = 16 * 1024**2
@@ -26,7 +26,7 @@ class Log:
         self._first_lines: list[int] = []
         self._offsets = [0]
         self._lines_of = lru_cache(8)(self._split)
-        self.text = lru_cache(4096)(self._text)
+        self.line = lru_cache(8192)(self._line)
 
     def __enter__(self) -> Self:
         return self
@@ -34,7 +34,7 @@ class Log:
     def __exit__(self, *_: object) -> None:
         self._file.close()
         self._lines_of.cache_clear()
-        self.text.cache_clear()
+        self.line.cache_clear()
 
     def load(self, chunks: Iterable[bytes]) -> Iterator[Block]:
         """Take in the log, yielding each block as it is. Escapes are stripped only from what is read back."""
@@ -65,8 +65,20 @@ class Log:
         index = self._block_of(number)
         return self._lines_of(index)[number - self._first_lines[index]]
 
-    def _text(self, number: int) -> str:
-        return clip(clean(self.raw(number)))
+    def text(self, number: int) -> str:
+        return self.line(number).text
+
+    def beside(self, number: int, others: range) -> Iterator[tuple[int, str]]:
+        """Those of the other lines that the same program printed, each with its text."""
+        source = self.line(number).source
+        for other in others:
+            line = self.line(other)
+            if line.source.startswith(source) and not is_chatter(line.text):
+                yield other, line.text
+
+    def _line(self, number: int) -> Line:
+        line = parse(self.raw(number))
+        return line if len(line.text) <= SHOWN_CHARACTERS else line._replace(text=clip(line.text))
 
     def _block_of(self, number: int) -> int:
         return bisect_right(self._first_lines, number) - 1

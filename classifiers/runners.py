@@ -35,8 +35,16 @@ class Form:
     before: str | None = None
     # The report is whatever the test printed, so its first line need not be the message.
     chatty: bool = False
+    # The prefix that the runner may put before each line of the test's output, which then stands above.
+    source: str | None = None
+    # The form gives a failure's message, and only its position says which test's.
+    unnamed: bool = False
     # The runner's final list. When it is there, a test that it leaves out passed on a retry.
     final: bool = False
+
+    @property
+    def language(self) -> str | None:
+        return _LANGUAGES.get(self.runner)
 
     def command_for(self, groups: dict[str, str]) -> str | None:
         """Quoted for a POSIX shell. None if a part is unknown, or would pass for an option."""
@@ -50,8 +58,31 @@ class Form:
         return shlex.join(words) or None
 
 
+@dataclass(frozen=True, eq=False)
+class Retry:
+    """How a runner says that a test failed and then passed. `test` is its name, as the runner's forms give it."""
+
+    runner: str
+    pattern: str
+    after: str | None = None
+    before: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Stop:
+    """How a runner says that it left tests unrun."""
+
+    pattern: str
+    reason: str
+
+
 _TABLE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 FORMS = [Form(**form) for form in _TABLE["form"]]
+RETRIES = [Retry(**retry) for retry in _TABLE["retry"]]
+STOPS = [Stop(**stop) for stop in _TABLE["stop"]]
+# The first and the last line of a run. One that starts and never ends was cut short.
+RUNS: list[tuple[str, str]] = [(run["start"], run["end"]) for run in _TABLE["run"]]
+_LANGUAGES: dict[str, str] = {runner: language for language, names in _TABLE["languages"].items() for runner in names}
 TALLIES: list[str] = _TABLE["tallies"]
 
 

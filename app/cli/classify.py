@@ -77,6 +77,8 @@ def _describe(name: str, diagnosis: Diagnosis) -> str:
         lines += ["", *_in_full(finding)]
     rest = diagnosis.findings[_FINDINGS_IN_FULL:]
     lines += _listed("Also", [f"line {f.line} ({f.verdict}): {(f.test or f.text.strip())[:160]}" for f in rest])
+    lines += _listed("Nearly as likely", [f"line {r.line}: {r.text.strip()[:160]}" for r in diagnosis.runners_up])
+    lines += _listed("Tests may not have run", [diagnosis.stopped_early] if diagnosis.stopped_early else [])
     lines += _listed("Changed since the passing run", [f"{c.name}: {c.before} -> {c.after}" for c in diagnosis.changes])
     encoding = sys.stdout.encoding or "utf-8"
     return "\n".join([*lines, ""]).encode(encoding, "replace").decode(encoding)
@@ -85,7 +87,10 @@ def _describe(name: str, diagnosis: Diagnosis) -> str:
 def _in_full(finding: Finding) -> Iterator[str]:
     about = ", ".join(filter(None, [finding.verdict, finding.rule, f"line {finding.line}"]))
     yield f"{typer.style(printable(finding.title), bold=True)} ({about})"
-    yield from _labelled(Step=finding.step, Test=finding.test)
+    more = f" and {len(finding.tests) - 1} more" if len(finding.tests) > 1 else ""
+    place = finding.path and ":".join(map(str, filter(None, [finding.path, finding.path_line])))
+    inside = f" in {finding.function}" if finding.function else ""
+    yield from _labelled(Step=finding.step, Test=finding.test and finding.test + more, At=place and place + inside)
     width = len(str(finding.excerpt.last_line))
     for number, text in enumerate(finding.excerpt.text.split("\n"), finding.excerpt.first_line):
         found = number == finding.line

@@ -218,7 +218,7 @@ MISFORMATTED = tuple(
 
 # The statement goes after project().
 CMAKE_ERRORS = tuple(
-    Plant(kind, statement, matching(r"^CMake Error", then=r"^  \S"))
+    Plant(kind, statement, matching(r"^CMake Error", then=r"^  \S|^$"))
     for kind, statement in (
         ("missing package", "find_package(Tessellate 2.1 REQUIRED)"),
         ("unknown command", "enable_project_warnings(ALL)"),

@@ -114,7 +114,7 @@ def _labelled(project: str, case: Case, recorder: Recorder, seed: int) -> Row | 
 
 def _names(output: str, path: Path) -> bool:
     name = "/".join(path.parts[-2:]) if path.name == "__init__.py" else path.name
-    return re.search(rf"(?<![\w-]){re.escape(name)}", output) is not None
+    return re.search(rf'(?<![\w-]){re.escape(name)}(?:[:(]|", line )\d', output) is not None
 
 
 def _unmarked(run: Run) -> list[Line]:

@@ -9,7 +9,7 @@ from classifiers.masking import mask_text
 from classifiers.reports.files import read_path
 from classifiers.reports.identity import identify
 from classifiers.reports.models import Case, NotAReport, Outcome, Report, ReportError
-from classifiers.signatures import signature
+from classifiers.reports.signatures import signature
 
 # Among fewer failures than this, "most" means nothing.
 MIN_MASS_FAILURE = 5

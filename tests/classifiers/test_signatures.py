@@ -2,11 +2,11 @@ import pytest
 
 from classifiers.masking import mask
 from classifiers.ruleset import rules_with
-from classifiers.signatures import signature
+from classifiers.signatures import signature, values_in
 
 SAME = [
     ("Error in testset device\\wmma", "Error in testset device/wmma"),
-    ("/home/runner/work/shop/src/a.c:3:1: error: x", "D:\\a\\shop\\src\\a.c(71): error: x"),
+    ("src/a.c:3:1: error: x", "src\\a.c(71): error: x"),
     ("../src/a.c:3: error: x", "src/a.c:30:7: error: x"),
     ("./a.py:3:1: F401 os", "a.py:9:1: F401 os"),
     ("'x' was not declared", "\u2018x\u2019 was not declared"),
@@ -21,7 +21,6 @@ SAME = [
     ("thread 'a' (13945) panicked", "thread 'a' (7) panicked"),
     ("refused by 10.0.0.7:41873", "refused by 10.1.2.3:5000"),
     ("[Rank 1] lost GPU 3 in pid 991", "[Rank 0] lost GPU 0 in pid 12"),
-    ("tried to allocate 20.00 MiB", "tried to allocate 1.50 GiB"),
     ("job 123e4567-e89b-12d3-a456-426614174000", "job 00000000-1111-2222-3333-444444444444"),
     ("3: cart.cpp:3: Failure", "17: cart.cpp:3: Failure"),
 ]
@@ -29,9 +28,6 @@ DIFFERENT = [
     ('identifier "cusparseScsrmm2" is undefined', 'identifier "cusparseDcsrmm2" is undefined'),
     ("src/a.c:3: error: x", "src/b.c:3: error: x"),
     ("cpu/sort.cc:3: error: x", "cuda/sort.cc:3: error: x"),
-    ("assert 3 == 4", "assert 5 == 4"),
-    ("assert 0.5 == 1.0", "assert 0.25 == 1.0"),
-    ("assert 0x10 == 0x20", "assert 0x11 == 0x20"),
     ("requires .target sm_70", "requires .target sm_80"),
     ("HTTP 404 for /a", "HTTP 503 for /a"),
     ("CMake 3.10 or higher", "CMake 3.18 or higher"),
@@ -39,14 +35,28 @@ DIFFERENT = [
     ("error[E0425]", "error[E0308]"),
     ("no version for numpy==1.26.4", "no version for numpy==2.0.0"),
     ("no version for cudnn==8.9.2.26", "no version for cudnn==9.1.0.70"),
-    ("expected 3 bytes, got 4 bytes", "expected 3 bytes, got 9 bytes"),
     ("GET /api/users/list gave 500", "GET /api/orders/list gave 500"),
 ]
+OTHER_VALUES = [
+    ("assert 3 == 4", "assert 5 == 4"),
+    ("assert 0.5 == 1.0", "assert 0.25 == 1.0"),
+    ("assert 0x10 == 0x20", "assert 0x11 == 0x20"),
+    ("expected 3 bytes, got 4 bytes", "expected 3 bytes, got 9 bytes"),
+    ("tried to allocate 20.00 MiB", "tried to allocate 1.50 GiB"),
+    ("[1, 2] != [1, 2, 3]", "[7] != [7, 8]"),
+]
+
+
+@pytest.mark.parametrize(("one", "other"), OTHER_VALUES)
+def test_values_are_kept_beside_it(one, other):
+    assert signature(one) == signature(other)
+    assert values_in(one) != values_in(other)
 
 
 @pytest.mark.parametrize(("one", "other"), SAME)
 def test_what_varies_by_itself_drops_out(one, other):
     assert signature(one) == signature(other)
+    assert values_in(one) == values_in(other)
 
 
 @pytest.mark.parametrize(("one", "other"), DIFFERENT)

@@ -108,9 +108,9 @@ def test_one_more_error_that_no_rule_knows_changes_the_signature(classify):
 
 
 def test_failures_past_the_cap_are_one_unknown(classify):
-    diagnosis = classify(pytest_run(*[f"E   {DISK}"] * (MAX_FINDINGS + 20)))
+    diagnosis = classify(pytest_run(*(f"E   KeyError: 'item_{n}'" for n in range(MAX_FINDINGS + 20))))
     assert len(diagnosis.findings) == MAX_FINDINGS + 1 and len(diagnosis.failed_tests) == MAX_FINDINGS + 20
-    assert diagnosis.verdict == "unknown" and diagnosis.findings[-1].generic
+    assert diagnosis.findings[-1].verdict == "unknown" and diagnosis.findings[-1].generic
 
 
 def test_failed_steps_past_the_cap_are_one_unknown(classify):
