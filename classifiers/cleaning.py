@@ -24,7 +24,7 @@ _CI_MARK = re.compile(
 # What a launcher puts before each line of a program that it runs. The group tells such programs apart.
 _LAUNCHER = re.compile(
     r"(#\d{1,4}) \d{1,5}\.\d{1,3}(?: |$)"  # docker build
-    r"|()(?:\d\.\d{3}|\d\d\.\d\d|\d{3,5}\.\d) (?![kMG]i?B|m?s\b|sec)"  # its repeat of a failed step's end
+    r"|()(?:\d\.\d{3}|\d\d\.\d\d|\d{3,5}\.\d)(?: |$)(?![kMG]i?B|m?s\b|sec)"  # its repeat of a failed step's end
     r"|([\w.-]{1,80}[-_]\d{1,3}) +\|(?: |$)"  # docker compose
     r"|(\[rank\d{1,5}\]): ?|(\[(?:default|trainer)\d{1,5}\]):"  # torchrun
     r"|(\[[\w@.-]{1,80},\d{1,5}\])<std(?:out|err)>:"  # mpirun --tag-output
@@ -33,10 +33,13 @@ _LAUNCHER = re.compile(
 )
 _LEVEL = r"(?:DEBUG|INFO|WARN(?:ING)?|ERROR|CRITICAL|FATAL)"
 _LOGGER = r"[a-z_][\w.]{0,80}"
+# Where nothing but a colon sets it off, a plain word is more likely the message's own, as in `panic: `.
+_NAMED_LOGGER = rf"(?:root|__main__|\w+\.{_LOGGER})"
 _CLOCK = r"(?:\d{4}[-/])?\d\d[-/]\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
 _LOGGING = re.compile(
     rf"\[?{_CLOCK}\]?(?: - {_LOGGER} - ({_LEVEL}) -| [-|] ({_LEVEL}) +[-|](?: {_LOGGER} [-|])?"
-    rf"| \[({_LEVEL}) *\](?: {_LOGGER}:)?| (?:{_LOGGER} +)?({_LEVEL})(?::| +{_LOGGER}:| \[[\w.:-]{{1,80}}\])?)"
+    rf"| \[({_LEVEL}) *\](?: {_NAMED_LOGGER}:)?"
+    rf"| (?:{_LOGGER} +)?({_LEVEL})(?::| +{_NAMED_LOGGER}:| \[[\w.:-]{{1,80}}\])?)"
     r"(?! \d{3}: )(?: |$)"
     rf"|({_LEVEL}) {_CLOCK} \[?[\w./]{{1,200}}:\d+\](?: |$)"
     rf"|({_LEVEL}):{_LOGGER}(?<!\.cc|\.cu|\.py|\.go)(?<!\.cpp):"

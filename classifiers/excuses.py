@@ -1,6 +1,7 @@
 """When a flaky or infra line really explains a failed step, and which other lines it explains with it."""
 
 import re
+from itertools import zip_longest
 
 from classifiers.clues import Clue
 from classifiers.failed_tests import FailedTest
@@ -14,6 +15,7 @@ _MAX_DISTANCE = {Kind.NETWORK: 40}
 _DEFAULT_MAX_DISTANCE = 150
 # An error further above the excuse than this did not stop the step.
 _LINES_ABOVE, _LINES_ABOVE_IF_KNOWN = 8, 100
+_CHAIN_LINES = 6
 
 _RETRY = re.compile(r"(?i)\b(?:retrying|retry scheduled|will (?:be )?retr|trying again|falling back|fall ?back to)")
 _REFUSAL = re.compile(r"(?:^|[\s\[(])40[134](?:$|[\s\]):,])")
@@ -36,6 +38,20 @@ def standing_excuses(clues: list[Clue], survey: Survey) -> list[Clue]:
     if excuses and (_was_retried(excuses[-1], survey) or _beside_a_refusal(excuses[-1], survey)):
         return [clue for clue in excuses if clue.kind is not Kind.NETWORK]
     return excuses
+
+
+def innermost(excuses: list[Clue]) -> list[Clue]:
+    """Where a tool indents an error's cause under it, the cause is the line that says what happened."""
+    return [
+        excuse
+        for excuse, following in zip_longest(excuses, excuses[1:])
+        if not (following and following.line - excuse.line <= _CHAIN_LINES and _is_under(following, excuse))
+    ]
+
+
+def _is_under(cause: Clue, error: Clue) -> bool:
+    is_one_rule = cause.hit is not None and error.hit is not None and cause.hit.rule is error.hit.rule
+    return is_one_rule and _indent(cause) > 0 and _indent(cause) >= _indent(error)
 
 
 def unexplained(clue: Clue, excuses: list[Clue], survey: Survey) -> bool:

@@ -38,7 +38,7 @@ def explain(test: FailedTest, survey: Survey, outside: list[Clue]) -> Clue:
         first, *rest = _printed_failures(test, survey)
     else:
         first, *rest = (clue_of(survey, report) for report in _reports(test, own, survey))
-    if _needs_a_cause(first) and (cause := _cause(test, first, numbers(rows[len(own) :]), survey, outside)):
+    if cause := _cause(test, first, numbers(rows[len(own) :]), survey, outside):
         frames = (*cause.report.frames, *first.report.frames)
         first = replace(cause, report=replace(cause.report, frames=frames), consequences=(cause,))
     if first.verdict.excuses and not _died_of(first, rest, test, own, survey):
@@ -60,9 +60,10 @@ def _reports(test: FailedTest, rows: list[Numbered], survey: Survey) -> list[Rep
     if test.form.language == PYTHON:
         return _python_reports(test, rows, survey, bounds) or [_unstructured(test, rows, survey)]
     line = _message_line(test, rows, survey)
-    reports = survey.reports_among(numbers(rows), bounds)
-    if checks := [report for report in reports if report.language == CPP]:
+    if checks := [report for report in survey.reports_among(numbers(rows), bounds) if report.language == CPP]:
         return checks
+    # The runner's heading may sound like an error too, but the stack is the message's.
+    reports = survey.reports_among((number for number, _ in rows if number != test.line or number == line), bounds)
     traced = [report for report in reports if report.language and (report.crash or line in report.lines)]
     return traced[:1] or [_unstructured(test, rows, survey)]
 
@@ -143,8 +144,6 @@ def _clues_in(lines: tuple[int, ...], survey: Survey) -> list[Clue]:
 
 def _needs_a_cause(clue: Clue) -> bool:
     """It only passes on another failure, or is a symptom that many faults share."""
-    if clue.report.error_type == "signal":
-        return True
     if not clue.hit or clue.verdict.excuses or (is_comparison(clue.report) and clue.role is not Role.WRAPPER):
         return False
     return clue.role is Role.WRAPPER or clue.hit.rule.generic or clue.verdict is Verdict.UNKNOWN
@@ -152,10 +151,12 @@ def _needs_a_cause(clue: Clue) -> bool:
 
 def _cause(test: FailedTest, own: Clue, captured: tuple[int, ...], survey: Survey, outside: list[Clue]) -> Clue | None:
     """The last error that the test printed, whether the runner captured it or not."""
+    if own.report.error_type == "signal" or (test.form.language == CPP and test.lines == (test.line,)):
+        return _last_words(test, survey, outside)
+    if not _needs_a_cause(own):
+        return None
     if crash := next((clue for clue in outside if _struck_in(clue, test)), None):
         return crash
-    if own.report.error_type == "signal":
-        return _last_words(test, survey, outside)
     said = _clues_in(captured, survey) or _printed_while_running(test, survey, outside)
     errors = [clue for clue in said if clue.role is not Role.WRAPPER and survey.sort(clue.line) is Sort.ERROR]
     if own.role is not Role.WRAPPER:
@@ -172,9 +173,10 @@ def _struck_in(clue: Clue, test: FailedTest) -> bool:
 
 
 def _last_words(test: FailedTest, survey: Survey, outside: list[Clue]) -> Clue | None:
-    """Catch2 and doctest catch the signal with which a failed `assert` ends, and only then name the test."""
+    """C++ runners may name a test only afterwards: in brief mode, or once they have caught its signal."""
     since = max([other.line for other in survey.failed.tests if other.line < test.line] + [test.line - _HEADING_LINES])
-    return next((clue for clue in outside[::-1] if clue.is_crash and since < clue.line < test.line), None)
+    said = (clue for clue in outside if since < clue.line < test.line)
+    return next((clue for clue in said if clue.is_crash or clue.report.language == CPP), None)
 
 
 def _printed_while_running(test: FailedTest, survey: Survey, outside: list[Clue]) -> list[Clue]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from classifiers.clues import Clue, clues_among, line_clue
-from classifiers.excuses import standing_excuses, sums_up_tests, unexplained
+from classifiers.excuses import innermost, standing_excuses, sums_up_tests, unexplained
 from classifiers.failed_tests import running_at
 from classifiers.failure_messages import explain
 from classifiers.folding import fold_poisoned, folded, taken_down
@@ -50,7 +50,7 @@ def failures_of(survey: Survey) -> Failures:
     elif excuses or tests:
         all_excuses = sorted(excuses + tests, key=lambda clue: clue.line)
         failures = _real_failures([clue for clue in doubts if unexplained(clue, all_excuses, survey)], survey)
-        real, excused = failures.clues, tests + folded(_independent(excuses, tests), survey.checkout)
+        real, excused = failures.clues, tests + folded(_independent(innermost(excuses), tests), survey.checkout)
         if not (real and _outweighs(real[0], all_excuses[0])):
             failures = Failures(excused + real)
         else:

@@ -55,7 +55,7 @@ def _of_tolerated_commands(log: Log, numbers: list[int]) -> Iterator[int]:
     since_command: list[int] = []
     for number in numbers:
         if _TOLERATES.match(log.text(number)):
-            yield from since_command
+            yield from (*since_command, number)
         if _TRACED.match(log.text(number)):
             since_command = [number]
         elif since_command:

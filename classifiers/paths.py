@@ -39,7 +39,7 @@ _LIBRARY = re.compile(
     rf"(?:^|/)(?:{_PACKAGES}|node_modules|_deps|\.cargo|rustc|pkg/mod|\.julia|gems|libsanitizer|compiler-rt|sysdeps|csu"
     r"|nptl|libstdc\+\+-v3|lib/python[\d.]+|Lib|include/c\+\+|share/cmake[\d.-]*|stdlib/v[\d.]+|googletest|go[\d.-]*/src)/"
     r"|^/(?:usr/(?!src/app|local/src)|lib|opt/(?:rocm|nvidia|intel|hostedtoolcache|homebrew|conda)|Library|Applications)"
-    r"|Program Files|^(?:<|node:|internal/)|\.so[.\d]*$|^vg_replace|^(?:\./)?[a-z_]+\.jl$|^$"
+    r"|Program Files|^(?:<|node:|internal/)|\.so[.\d]*$|^vg_replace|^_testmain\.go|^(?:\./)?[a-z_]+\.jl$|^$"
 )
 _JVM_LIBRARY = re.compile(
     r"(?:javax?|jdk|sun|kotlin|scala|junit|com\.sun|org\.(?:junit|opentest4j|assertj|hamcrest|testng|mockito|gradle"

@@ -16,7 +16,9 @@ from classifiers.readers.report import (
     while_matching,
 )
 
-_PLACE = r"(?P<path>(?:[A-Za-z]:)?[^\s:(\[\"'=]+\.[A-Za-z+]\w*)(?::\[?|\()(?P<line>\d+)(?:[:,.-] ?\d+){0,3}[\])]?"
+# C++'s own headers have no extension.
+_PATH = r"(?:[A-Za-z]:)?[^\s:(\[\"'=]+(?:\.[A-Za-z+]\w*|[/\\]include[/\\][^\s:(]+)"
+_PLACE = rf"(?P<path>{_PATH})(?::\[?|\()(?P<line>\d+)(?:[:,.-] ?\d+){{0,3}}[\])]?"
 _LOCATED = re.compile(rf"^\s*(?:\d+>|\[ERROR\] |ERROR: |vet: )?{_PLACE}(?: ?:| -)? +(?P<message>\S.*)")
 _TYPE = re.compile(
     r"^(?:fatal )?error:? ([A-Z]+\d+|#\d+)|^([A-Z]+\d{3,4})\b|\[(-W[\w=,+-]+|[a-z][\w.-]+)\]$|^([\w ]*error):"

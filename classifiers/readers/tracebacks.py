@@ -55,7 +55,10 @@ def chain_report(chain: list[Raised], lines: tuple[int, ...]) -> Report | None:
     passed_on = max((n + 1 for n, raised in enumerate(earlier) if not raised.is_direct_cause), default=0)
     texts = [text for _, text in last.message]
     texts = texts[: next((n for n, text in enumerate(texts) if n and _EXAMPLE.match(text)), len(texts))]
-    found, frames = EXCEPTION.match(texts[0]), tuple(f for raised in reversed(chain) for f in reversed(raised.frames))
+    # A process pool raises its worker's exception again, and the worker's stack is the one that matters.
+    is_repeat = bool(earlier) and earlier[-1].message[0][1] == texts[0]
+    frames = tuple(frame for raised in (chain if is_repeat else chain[::-1]) for frame in reversed(raised.frames))
+    found = EXCEPTION.match(texts[0])
     if compiled := next(((n, error) for n, text in last.message if (error := _COMPILER_ERROR.search(text))), None):
         number, error = compiled
         place = Frame.of(groups_of(error))

@@ -99,7 +99,6 @@ _SOURCES = (
     Source("semver", "3.0.4", "src/semver", "tests"),
     Source("schema", "0.7.7", "schema", "test_schema.py"),
     Source("parse", "1.20.2", "parse.py", "tests"),
-    Source("boltons", "25.0.0", "boltons", "--doctest-modules tests/test_[c-i]*.py boltons/[c-i]*.py"),
     Source("h11", "0.16.0", "h11", "h11/tests --ignore h11/tests/test_against_stdlib_http.py"),
     Source("idna", "3.10", "idna", "tests --ignore tests/test_idna_uts46.py"),
     Source("pyasn1", "0.6.1", "pyasn1", "tests/type"),
@@ -111,7 +110,6 @@ _SOURCES = (
     Source("isodate", "0.7.2", "src/isodate", "tests"),
     Source("pycparser", "2.22", "pycparser", "tests/test_c_ast.py tests/test_c_lexer.py tests/test_c_generator.py"),
     Source("cssselect", "1.3.0", "cssselect", "tests"),
-    Source("hpack", "4.1.0", "src/hpack", "tests/test_table.py tests/test_struct.py tests/test_huffman.py"),
     Source("tomli", "2.2.1", "src/tomli", "tests"),
     Source("addict", "2.4.0", "addict", "test_addict.py"),
 )
