@@ -46,7 +46,7 @@ def repeated(logs: Iterable[bytes], size: int) -> Iterator[bytes]:
 
 def without_steps(log: bytes) -> bytes:
     """With no step to skip, every rule is tried on all of the log."""
-    return re.sub(rb"##\[\w+\]|shell: |Post job|orphan process", b"", log)
+    return re.sub(rb"##\[\w+\]|shell: |Post job|orphan process|Process completed with", b"", log)
 
 
 def inputs(logs: list[bytes], size: int) -> Iterator[tuple[str, Iterable[bytes], bytes]]:

@@ -58,7 +58,7 @@ class Environment:
         self._versions: dict[str, str] = {}
 
     def read(self, block: Block) -> None:
-        for _, line, positions in _SCANNER.scan(block):
+        for line, positions in _SCANNER.lines(block.data):
             for name, version in _stated(clean(strip_escapes(line[:_MAX_LINE_BYTES])), positions):
                 if name in self._versions or name in _ORDER or len(self._versions) < MAX_ENTRIES:
                     self._versions[name] = version

@@ -10,8 +10,13 @@ from classifiers.rule import LINES_BEFORE, WINDOW_LINES, Match, Role, Rule
 from classifiers.ruleset import RuleSet
 
 _KEPT = 300
-_BUSY_FROM = 5000
+# After this many real errors that could not be kept, only the end of the step is still read.
+_FLOOD = 20_000
+# Noise only changes how other lines are weighed, which matters near the end.
+_END_LINES = 5000
 _PRECEDENCE = {role: position for position, role in enumerate(Role)}
+# A line's number and text, and the positions of the rules that match it.
+_Matching = tuple[int, str, tuple[int, ...]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,17 +64,24 @@ def find_hits(log: Log, lines: range, rules: RuleSet, wanted: Callable[[Hit], bo
         hit = best_hit(log, number, text, (rules.rules[position] for position in positions))
         return hits.by_line.setdefault(number, hit) if hit and wanted(hit) else None
 
-    for number, text, positions in _matching_lines(log, lines, rules):
-        group = groups[positions]
-        if (shown := text[:SHOWN_CHARACTERS]) in group.seen and not _look_around(rules, positions):
-            group.last.append(number)
-        elif group.kept >= _KEPT:
-            group.last.append(number)
-            hits.overflow_at = number if group.any_real else hits.overflow_at
-        elif hit := keep(number, text, positions):
-            group.seen.add(shown)
-            group.kept += 1
-            group.any_real |= hit.is_evidence and not hit.rule.verdict.excuses
+    def take(matching: Iterator[_Matching]) -> None:
+        passed_over = 0
+        for number, text, positions in matching:
+            group = groups[positions]
+            if (shown := text[:SHOWN_CHARACTERS]) in group.seen and not _look_around(rules, positions):
+                group.last.append(number)
+            elif group.kept >= _KEPT:
+                group.last.append(number)
+                hits.overflow_at = number if group.any_real else hits.overflow_at
+                if (passed_over := passed_over + group.any_real) > _FLOOD:
+                    return
+            elif hit := keep(number, text, positions):
+                group.seen.add(shown)
+                group.kept += 1
+                group.any_real |= hit.is_evidence and not hit.rule.verdict.excuses
+
+    take(_matching_lines(log, lines[:-_END_LINES], rules, with_noise=len(lines) < _FLOOD))
+    take(_matching_lines(log, lines[-_END_LINES:], rules, with_noise=True))
     for positions, group in groups.items():
         for number in group.last:
             keep(number, clean(log.raw(number)), positions)
@@ -80,11 +92,12 @@ def _look_around(rules: RuleSet, positions: tuple[int, ...]) -> bool:
     return any(rules.rules[position].context or rules.rules[position].before for position in positions)
 
 
-def _matching_lines(log: Log, lines: range, rules: RuleSet) -> Iterator[tuple[int, str, tuple[int, ...]]]:
-    sightings = (sighting for block in log.blocks(lines) for sighting in rules.scanner.scan(block))
-    for count, (number, line, candidates) in enumerate(sightings):
+def _matching_lines(log: Log, lines: range, rules: RuleSet, with_noise: bool) -> Iterator[_Matching]:
+    ignored = set() if with_noise else {n for n, rule in enumerate(rules) if rule.role is Role.NOISE}
+    sightings = (each for block in log.blocks(lines) for each in rules.scanner.scan(block))
+    for number, line, candidates in (each for each in sightings if not ignored.issuperset(each.patterns)):
         text = clean(line)
-        if positions := rules.scanner.confirm(text.encode(), candidates, busy=count > _BUSY_FROM):
+        if positions := rules.scanner.confirm(text.encode(), candidates):
             yield number, text, positions
 
 

@@ -24,7 +24,8 @@ class Log:
         self.line_count = 0
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         self._first_lines: list[int] = []
-        self._offsets = [0]
+        # Each block's offset in the file, and its size.
+        self._extents: list[tuple[int, int]] = []
         self._lines_of = lru_cache(8)(self._split)
         self.line = lru_cache(8192)(self._line)
 
@@ -41,7 +42,7 @@ class Log:
         for chunk in whole_lines(chunks):
             data = chunk if chunk.endswith(b"\n") else chunk + b"\n"
             self._first_lines.append(self.line_count + 1)
-            self._offsets.append(self._offsets[-1] + self._file.write(data))
+            self._extents.append((self._file.tell(), self._file.write(data)))
             self.line_count += count_lines(data)
             yield Block(self._first_lines[-1], data)
 
@@ -84,8 +85,13 @@ class Log:
         return bisect_right(self._first_lines, number) - 1
 
     def _read(self, index: int) -> bytes:
-        self._file.seek(self._offsets[index])
-        return strip_escapes(self._file.read(self._offsets[index + 1] - self._offsets[index]))
+        offset, size = self._extents[index]
+        self._file.seek(offset)
+        data = strip_escapes(self._file.read(size))
+        if len(data) < size:  # stripping is slow, and most blocks are read again
+            self._file.seek(offset)
+            self._extents[index] = offset, self._file.write(data)
+        return data
 
     def _split(self, index: int) -> list[bytes]:
         return self._read(index).split(b"\n")[:-1]

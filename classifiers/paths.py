@@ -63,7 +63,7 @@ class Checkout:
     roots: list[str] = field(default_factory=list)
 
     def read(self, block: Block) -> None:
-        for _, line, positions in _SCANNER.scan(block):
+        for line, positions in _SCANNER.lines(block.data):
             text = clean(strip_escapes(line[:2000]))
             for found in filter(None, (re.search(_STATED[position], text) for position in positions)):
                 root = re.sub(r"\\+", "/", found[1]).rstrip("/") + "/"

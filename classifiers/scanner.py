@@ -16,8 +16,6 @@ from classifiers import literals
 from classifiers.cache import cached
 from classifiers.log import Block, count_lines
 
-_SET_MEMORY = 40 * 1024**2
-
 
 class Sighting(NamedTuple):
     number: int
@@ -34,42 +32,36 @@ class Scanner:
         self._thread = threading.local()
 
     def scan(self, block: Block) -> Iterator[Sighting]:
-        if not self._patterns:
-            return
         number, data = block
-        owners = self._compiled[1]
-        start = end = 0
-        found: set[int] = set()
-        for offset, literal in self._literal_ends(data):
-            if offset > end:
-                if found:
-                    yield Sighting(number, data[start:end], sorted(found))
-                    found = set()
-                next_start = data.rfind(b"\n", 0, offset - 1) + 1
-                number += count_lines(data[start:next_start])
-                start, end = next_start, data.find(b"\n", offset - 1)
-            found.update(owners[literal])
-        if found:
-            yield Sighting(number, data[start:end], sorted(found))
+        counted = 0
+        for start, end, patterns in self._spans(data):
+            number += count_lines(data[counted:start])
+            counted = start
+            yield Sighting(number, data[start:end], patterns)
 
-    def confirm(self, line: bytes, positions: list[int], busy: bool) -> tuple[int, ...]:
-        """Those of the patterns that really match. One set of all is faster for a busy log, but slow to compile."""
-        if busy and self._set is not None:
-            return tuple(sorted(self._set.Match(line) or ()))
+    def lines(self, data: bytes) -> Iterator[tuple[bytes, list[int]]]:
+        """As `scan`, but without the time that it takes to number the lines."""
+        return ((data[start:end], patterns) for start, end, patterns in self._spans(data))
+
+    def confirm(self, line: bytes, positions: list[int]) -> tuple[int, ...]:
+        """Those of the patterns that really match."""
         return tuple(position for position in positions if regex(self._patterns[position]).search(line))
 
-    @cached_property
-    def _set(self) -> Any:
-        options = re2.Options()
-        options.log_errors, options.max_mem = False, _SET_MEMORY
-        patterns = re2.Set.SearchSet(options)
-        try:
-            for pattern in self._patterns:
-                patterns.Add(pattern)
-            patterns.Compile()
-        except re2.error:  # too large together
-            return None
-        return patterns
+    def _spans(self, data: bytes) -> Iterator[tuple[int, int, list[int]]]:
+        if not self._patterns:
+            return
+        owners = self._compiled[1]
+        start = end = 0
+        found: list[int] = []
+        for offset, literal in self._literal_ends(data):
+            if offset <= end:
+                found = sorted({*found, *owners[literal]})
+                continue
+            if found:
+                yield start, end, found
+            start, end, found = data.rfind(b"\n", 0, offset - 1) + 1, data.find(b"\n", offset - 1), owners[literal]
+        if found:
+            yield start, end, found
 
     def _literal_ends(self, data: bytes) -> list[tuple[int, int]]:
         database = self._compiled[0]

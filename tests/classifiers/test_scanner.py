@@ -48,9 +48,8 @@ def test_lines_are_numbered_and_case_is_folded_only_on_request():
     assert list(sightings) == [(12, b"error error FATAL", [0, 1]), (14, b"error", [0])]
 
 
-@pytest.mark.parametrize("busy", [False, True])
-def test_both_ways_of_confirming_agree(busy):
-    assert Scanner([r"error \d", "error x", "fatal"]).confirm(b"fatal error 1", [0, 1, 2], busy) == (0, 2)
+def test_only_the_patterns_that_match_are_confirmed():
+    assert Scanner([r"error \d", "error x", "fatal"]).confirm(b"fatal error 1", [0, 1, 2]) == (0, 2)
 
 
 @pytest.fixture
