@@ -34,7 +34,7 @@ _LAUNCHER = re.compile(
 _LEVEL = r"(?:DEBUG|INFO|WARN(?:ING)?|ERROR|CRITICAL|FATAL)"
 _LOGGER = r"[a-z_][\w.]{0,80}"
 # Where nothing but a colon sets it off, a plain word is more likely the message's own, as in `panic: `.
-_NAMED_LOGGER = rf"(?:root|__main__|\w+\.{_LOGGER})"
+_NAMED_LOGGER = rf"(?:root|__main__|\w+\.{_LOGGER})(?<![Ee]rror)(?<!Exception)"
 _CLOCK = r"(?:\d{4}[-/])?\d\d[-/]\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
 _LOGGING = re.compile(
     rf"\[?{_CLOCK}\]?(?: - {_LOGGER} - ({_LEVEL}) -| [-|] ({_LEVEL}) +[-|](?: {_LOGGER} [-|])?"

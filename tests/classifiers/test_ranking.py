@@ -166,3 +166,9 @@ def test_what_changed_since_the_passing_run(classify):
         ("package numpy", "1.26.4", "2.0.0"),
         ("package torch", "2.3.0", "2.4.0"),
     ]
+
+
+def test_a_close_choice_lists_its_runners_up_and_a_clear_one_none(classify):
+    close = classify("the price list is missing\n" + "row\n" * 8 + "the tax table is missing\n")
+    assert {close.findings[0].line, *(each.line for each in close.runners_up)} == {1, 10}
+    assert classify("src/a.c:3:1: error: unknown type name 'price'\nmake: *** [all] Error 2\n").runners_up == ()

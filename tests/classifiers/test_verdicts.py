@@ -8,6 +8,7 @@ CONDA = "CondaHTTPError: HTTP 000 CONNECTION FAILED for url <https://repo.anacon
 CURL = "curl: (22) The requested URL returned error: 503\n"
 DISK = "OSError: [Errno 28] No space left on device"
 COMPILE = "src/cart.c:3:1: error: unknown type name 'price'\n"
+NO_MPI = "ci.sh: line 3: mpicc: command not found\n"
 
 
 def step(name, output, failed=True):
@@ -29,9 +30,16 @@ EXCUSED = {
     "after an error in a step that passed": (step("probe", COMPILE, failed=False) + step("get", CURL), "flaky"),
     "a test on a full disk": (pytest_run(f"E   {DISK}"), "infra"),
     "a build on a full disk": ("a.c:9:1: fatal error: error writing to /tmp/a.s: No space left on device\n", "infra"),
+    "before a tolerated command": (CURL + "+ cp core.1 out/\ncp: cannot stat 'core.1'\n+ true\n", "flaky"),
+    "after an error that the script expected": (f"{NO_MPI}Continuing without MPI\n{CURL}", "flaky"),
     "two excuses": (step("get", CURL) + step("save", DISK + "\n"), "infra"),
 }
 NOT_EXCUSED = {
+    "after an error that the script passed over in silence": f"{NO_MPI}Fetching the data\n{CURL}",
+    "after a real error and what it skipped": f"ERROR: request schema changed\nSkipping the upload\n{CURL}",
+    "after an error in the project, whatever the script says": f"{COMPILE}Continuing anyway\n{CURL}",
+    "in a tolerated command": f"+ ./check.sh\n+ ./upload.sh\n{CURL}+ true\n",
+    "in a flood of real errors": "".join(f"a.c:{n}:1: error: no member m{n}\n" for n in range(30_000)) + CURL,
     "recovered, then a real error": CURL + "Retrying\n" + COMPILE,
     "recovered, then a silent failure": CURL + "Retrying in a moment\ngot it\n",
     "followed by a success": CONDA + "Successfully installed shop-1.0\n",
