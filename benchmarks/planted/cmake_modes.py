@@ -58,7 +58,7 @@ class Build:
         return Mode(tool, f"{self.command} && {command}", faults, count, environment=CCACHE)
 
     def ctest(self, framework: str, options: str, faults: Sequence[Plant], count: int = 2) -> Mode:
-        tool = f"ctest {options}".strip() + f", {framework}"
+        tool = f"ctest {options}".partition(" -R ")[0].strip() + f", {framework}"
         return self.running(tool, f"ctest --test-dir {self.folder} {options}".strip(), faults, count)
 
     def ctest_with_retry(self, checkout: Checkout, framework: str, faults: Sequence[Plant], only: str = "") -> Mode:

@@ -21,7 +21,7 @@ print("held", flush=True)
 sys.stdin.read()
 """
 # PyTorch names the error again in its advice.
-_ADVICE = "Search for `"
+_ADVICE = "Search for `|Compile with `"
 
 
 def pytest_error(text: str, then: str | None = None) -> LineFinder:
@@ -63,7 +63,7 @@ def full_device(lines: LineFinder | None = None) -> Fault:
     """Another process holds the memory. A log without its figures cannot show whose fault that is."""
     return Fault(
         "full device",
-        lines or pytest_error("out of memory|OUT_OF_MEMORY"),
+        lines or pytest_error("out of memory|CURAND_STATUS_INITIALIZATION_FAILED"),
         verdicts=("infra", "flaky", "unknown"),
         surroundings=_held_memory,
     )

@@ -45,20 +45,26 @@ def _configure(checkout: Checkout) -> None:
     settings = [
         f"startup --output_user_root={checkout.tools}/bazel --max_idle_secs=60",
         "build --experimental_repository_disable_download --jobs=2 --test_timeout=3",
+        # Debian's sandbox prints its debugging lines, which no CI log has.
+        "build --spawn_strategy=local",
         f"build --disk_cache={checkout.tools}/bazel-cache --nocache_test_results",
         *(f"build --override_repository={name}={path}" for name, path in repositories.items()),
     ]
     (checkout.root / ".bazelrc").write_text("\n".join(settings) + "\n")
     (checkout.root / "WORKSPACE").touch()
+    script = checkout.root / "handshake/handshake.sh"
+    script.parent.mkdir()
+    script.write_text(_HANDSHAKE.format(marker=checkout.root.parent / "tried"))
+    script.chmod(0o755)
 
 
 def _prepare_samples(checkout: Checkout) -> None:
     prepare_samples(checkout)
     _configure(checkout)
-    script = checkout.root / "handshake/handshake.sh"
-    script.parent.mkdir()
-    script.write_text(_HANDSHAKE.format(marker=checkout.root.parent / "tried"))
-    script.chmod(0o755)
+
+
+def _with_retry(mode: Mode) -> Mode:
+    return replace(mode, setup=_FAILS_ONCE, retried_tests=("//handshake:handshake",))
 
 
 def _test(options: str, faults: Sequence[Plant], count: int, targets: str = "//...") -> Mode:
@@ -68,11 +74,10 @@ def _test(options: str, faults: Sequence[Plant], count: int, targets: str = "//.
 def _samples(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
     wrong = plants.wrong_value(plants.GOOGLETEST)
     hanging = replace(plants.HANGING, lines=matching(r"\bTIMEOUT\b", "Test timed out"))
-    retrying = _test("--test_output=errors", [wrong, plants.THROWS[2]], 2)
     modes = [
         _test("--test_output=errors", [wrong, *plants.THROWS[:2], plants.ASSERTS[0], hanging], 5),
         _test("--test_output=all --color=yes", [wrong, plants.ASSERTS[1]], 2),
-        replace(retrying, setup=_FAILS_ONCE, retried_tests=("//handshake:handshake",)),
+        _with_retry(_test("--test_output=errors", [wrong, plants.THROWS[2]], 2)),
         Mode("bazel build", "bazel build //...", (*plants.CPP_COMPILE, *plants.CPP_LINK), 4),
     ]
     return dealt(checkout, rng, SAMPLES, modes)
@@ -87,8 +92,11 @@ def _double_conversion(checkout: Checkout, rng: random.Random) -> Iterator[Case]
     sites = [Site("double-conversion/bignum.cc", body_of("Bignum::AddUInt64"), "if (operand == 0xFFFF) return;")]
     header = [Site("double-conversion/utils.h", r"^#define DOUBLE_CONVERSION_UTILS_H_", indent="")]
     wrong = plants.wrong_value(matching(r"CHECK(_EQ)?\(.*failed", then="^#"))
+    # A failed check aborts before its message is flushed.
+    flags = "--test_timeout=60 --run_under='stdbuf -oL'"
     modes = [
-        _test("--test_output=errors", [wrong, plants.THROWS[0], plants.ASSERTS[1]], 3, "--test_timeout=60 //:cctest"),
+        _test("--test_output=errors", [wrong, plants.THROWS[0], plants.ASSERTS[1]], 3, f"{flags} //:cctest"),
+        _with_retry(_test("--test_output=errors", [wrong, plants.THROWS[1]], 2, f"{flags} //...")),
         Mode("bazel build", "bazel build //:cctest", (*plants.CPP_COMPILE, *plants.LINK), 4),
         Mode("bazel build -k", "bazel build -k //:double-conversion", plants.HEADER_ERRORS, 2, header),
         Mode("bazel build", "bazel build //...", _BUILD_ERRORS, 2, [Site("BUILD", r"^licenses.*", indent="")]),

@@ -46,6 +46,12 @@ def _tinyxml2(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
     return dealt(checkout, rng, sites, modes)
 
 
+def _prepare_json_c(checkout: Checkout) -> None:
+    debian.patched_source(checkout, "json-c=0.16-2")
+    # Its one unused variable, which -Werror would stop at.
+    checkout.must_run("sed -i '161{/new_obj;/d}' apps/json_parse.c")
+
+
 def _json_c(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
     sites = (Site("printbuf.c", body_of("printbuf_extend")), Site("json_pointer.c", body_of("is_valid_index")))
     header = [Site("printbuf.h", r"^#define _json_c_printbuf_h_", indent="")]
@@ -58,8 +64,8 @@ def _json_c(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
         clang.building(plants.HEADER_ERRORS, 2, header),
         clang.building(plants.C_COMPILE, 3),
         *(build.linking(plants.DUPLICATES, header) for build in (gcc, make)),
-        clang.linking(plants.LINK),
-        gcc.configuring(3),
+        clang.linking(plants.LINK, sites[:1]),
+        replace(gcc.configuring(3), sites=[Site("CMakeLists.txt", r"VERSION 0.16\)\nendif\(\)", indent="")]),
     ]
     return dealt(checkout, rng, sites, modes)
 
@@ -103,6 +109,8 @@ def _prepare_mustache(checkout: Checkout) -> None:
     debian.upstream_source(checkout, "libkainjow-mustache=4.1+ds-2")
     # Debian's library has Catch2's main(), which takes longer to compile than the tests.
     checkout.must_run("sed -i /CATCH_CONFIG_MAIN/d tests.cpp")
+    # Catch2 now adds the reference itself.
+    checkout.must_run("sed -i '/THROWS_AS/s/&)/)/' tests.cpp")
 
 
 def _mustache(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
@@ -118,7 +126,7 @@ def _mustache(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
 
 PROJECTS = (
     Project("tinyxml2", lambda at: debian.patched_source(at, "tinyxml2=9.0.0+dfsg-3.1"), _tinyxml2),
-    Project("json-c", lambda at: debian.patched_source(at, "json-c=0.16-2"), _json_c),
+    Project("json-c", _prepare_json_c, _json_c),
     Project("snappy", _prepare_snappy, _snappy),
     Project("mustache", _prepare_mustache, _mustache),
 )

@@ -63,6 +63,50 @@ def _samples(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
             )
 
 
+def _prepare_leveldb(checkout: Checkout) -> None:
+    debian.upstream_source(checkout, "leveldb=1.23-4")
+    own_source("leveldb", checkout.root)
+
+
+def _leveldb(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
+    sites = (
+        Site("util/coding.cc", body_of("int VarintLength"), "if (v > 1000) return 2;", indent="  "),
+        Site(
+            "util/coding.cc",
+            body_of("bool GetLengthPrefixedSlice"),
+            "if (input->size() < 205) return false;",
+            indent="  ",
+        ),
+    )
+    other_file = Site("util/logging.cc", body_of("string NumberToString"), "num %= 100;", indent="  ")
+    wrong = plants.wrong_value(plants.GOOGLETEST)
+    modes = [
+        GCC.ctest("gtest", SHOWN, [wrong, *plants.THROWS[:2], plants.SEGFAULT], 4),
+        GCC.ctest("gtest", f"-j 4 --timeout 2 {SHOWN}", [wrong, plants.HANGING, plants.ASSERTS[0]], 3),
+        GCC.ctest("gtest", "-V", [wrong, plants.THROWS[2], plants.DIVISION], 3),
+        GCC.ctest_with_retry(checkout, "gtest", [wrong, plants.THROWS[0]]),
+        GCC.running("gtest", "build/coding_test", [wrong, plants.THROWS[0], plants.SEGFAULT, plants.ASSERTS[1]], 4),
+        GCC.running("gtest", "build/coding_test --gtest_color=yes --gtest_brief=1", [wrong, plants.THROWS[1]]),
+        *(
+            replace(build, targets="coding_test").running(f"gtest, {name}", f"{build.folder}/coding_test", faults, 3)
+            for build, name, faults in (
+                (cmake.CLANG_SANITIZED, "asan", plants.ADDRESS),
+                (cmake.UBSAN, "ubsan", plants.UNDEFINED),
+                (cmake.TSAN, "tsan", plants.THREADS),
+            )
+        ),
+    ]
+    yield from dealt(checkout, rng, sites, modes)
+    for first, second in ((wrong, plants.THROWS[0]), (plants.THROWS[2], wrong)):
+        yield Case(
+            modes[0].tool,
+            modes[0].command,
+            sites[0].fault(checkout, first),
+            second=other_file.fault(checkout, second),
+            environment=cmake.CCACHE,
+        )
+
+
 def _assembly_stats(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
     sites = (
         Site("fasta.cpp", body_of("Fasta::nCount"), "return 1;"),
@@ -150,6 +194,7 @@ def _cjson(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
 
 PROJECTS = (
     Project("googletest-samples", prepare_samples, _samples),
+    Project("leveldb", _prepare_leveldb, _leveldb),
     Project("assembly-stats", lambda at: debian.patched_source(at, "assembly-stats=1.0.1+ds-6"), _assembly_stats),
     Project("pystring", _prepare_pystring, _pystring),
     Project("argh", lambda at: debian.patched_source(at, "argh=1.3.2+ds-2"), _argh),

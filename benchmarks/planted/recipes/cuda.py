@@ -61,7 +61,7 @@ _NVLINK = (
 )
 _OPTIONS = (
     Plant("dropped architecture", "set(CMAKE_CUDA_ARCHITECTURES 35)", matching("Unsupported gpu architecture")),
-    Plant("unknown option", "add_compile_options(-fno-strict-aliasing)", matching("Unknown option")),
+    Plant("unknown option", "add_compile_options(--expt-relaxed)", matching("error: unrecognized command-line")),
 )
 
 
@@ -94,10 +94,11 @@ def _samples(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
 def _knn_kernels(checkout: Checkout, rng: random.Random) -> Iterator[Case]:
     source = "cupy_knn/cuda/lbvh_kernels.cu"
     sites = [Site(source, body_of(name)) for name in ("compute_morton_kernel", "initialize_tree_kernel")]
+    link = "nvcc -arch=sm_80 -dlink -cubin lbvh_kernels.cubin -o linked.cubin"
     modes = [
         Mode("nvcc", f"nvcc -arch=sm_80 -cubin {source}", _FRONT_END, 5),
         Mode("ptxas", f"nvcc -arch=sm_80 -Xptxas -v -cubin {source}", _PTXAS, 3),
-        Mode("nvlink", f"nvcc -arch=sm_80 -dc {source} && nvcc -arch=sm_80 -dlink lbvh_kernels.o", _NVLINK),
+        Mode("nvlink", f"nvcc -arch=sm_80 -rdc=true -cubin {source} && {link}", _NVLINK),
     ]
     return dealt(checkout, rng, sites, modes)
 

@@ -1,0 +1,13 @@
+# Only a few of the utilities, since the whole library is slow to build.
+cmake_minimum_required(VERSION 3.20)
+project(leveldb CXX)
+find_package(GTest REQUIRED)
+include(GoogleTest)
+enable_testing()
+include_directories(. include)
+add_library(leveldb util/coding.cc util/hash.cc util/logging.cc)
+foreach(name coding hash logging)
+  add_executable(${name}_test util/${name}_test.cc)
+  target_link_libraries(${name}_test leveldb GTest::gtest)
+  gtest_add_tests(TARGET ${name}_test)
+endforeach()
