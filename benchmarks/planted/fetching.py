@@ -1,5 +1,6 @@
 """Source packages at pinned versions, fetched with each registry's ordinary client and unpacked into a folder."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -23,6 +24,16 @@ def npm_source(name: str, version: str, into: Path) -> None:
 
 def own_source(name: str, into: Path) -> None:
     shutil.copytree(OWN_PROJECTS / name, into, dirs_exist_ok=True)
+
+
+def conda_tool(checkout: Checkout, name: str, version: str) -> None:
+    """Installs a program from conda-forge into $TOOLS/NAME/bin."""
+    if not (checkout.tools / name / "bin" / name).exists():
+        checkout.must_run(f'micromamba create -y -p "$TOOLS/{name}" -c conda-forge {name}={version}')
+
+
+def path_with(checkout: Checkout, folder: str) -> str:
+    return f"{checkout.tools / folder}:{os.environ['PATH']}"
 
 
 def prepared_checkout(project: Project, work: Path) -> Checkout:
