@@ -18,10 +18,6 @@ def pypi_source(name: str, version: str, into: Path) -> None:
     _fetch([*pip, f"{name}=={version}"], "*.tar.gz", into)
 
 
-def npm_source(name: str, version: str, into: Path) -> None:
-    _fetch(["npm", "pack", "--silent", f"{name}@{version}"], "*.tgz", into)
-
-
 def own_source(name: str, into: Path) -> None:
     shutil.copytree(OWN_PROJECTS / name, into, dirs_exist_ok=True)
 
