@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from classifiers.failed_tests import FailedTest
 from classifiers.hits import Hit
+from classifiers.mentions import FailedTest
 from classifiers.models import Kind, Verdict
 from classifiers.readers.report import Frame, Report
 from classifiers.rule import Role

@@ -1,8 +1,8 @@
 """Whether a test run ended before all of its tests had run."""
 
 from classifiers.clues import Clue
-from classifiers.failed_tests import running_at
 from classifiers.folding import taken_down
+from classifiers.mentions import running_at
 from classifiers.survey import Survey
 
 

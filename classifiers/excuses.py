@@ -4,7 +4,7 @@ import re
 from itertools import zip_longest
 
 from classifiers.clues import Clue
-from classifiers.failed_tests import FailedTest
+from classifiers.mentions import FailedTest
 from classifiers.models import Kind, Verdict
 from classifiers.rule import Role
 from classifiers.survey import Survey

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from classifiers.clues import Clue, clue_of, clues_among, is_comparison, one_line
-from classifiers.failed_tests import FailedTest, mocha_title_lines, running_at
+from classifiers.mentions import FailedTest, mocha_title_lines, running_at
 from classifiers.models import Kind, Verdict
 from classifiers.ranking import ranked
 from classifiers.readers.cpp_tests import CPP

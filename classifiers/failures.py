@@ -7,11 +7,12 @@ from itertools import takewhile
 
 from classifiers.clues import Clue, clues_among, line_clue
 from classifiers.excuses import innermost, standing_excuses, sums_up_tests, unexplained
-from classifiers.failed_tests import running_at
 from classifiers.failure_messages import explain
 from classifiers.folding import fold_poisoned, folded, taken_down
+from classifiers.mentions import running_at
 from classifiers.models import Kind, Verdict
 from classifiers.ranking import Ranking, ranked
+from classifiers.readers.tracebacks import PYTHON
 from classifiers.rule import Role
 from classifiers.survey import Survey
 from classifiers.wording import ABOUT_FETCHING, FAILED_TO_TIDY, TIDYING, Sort
@@ -101,14 +102,20 @@ def _with_tests(tests: list[Clue], doubts: list[Clue], survey: Survey) -> Failur
 
 
 def _beside_tests(clue: Clue, survey: Survey) -> bool:
-    """Tests print all sorts of errors. Only a broken build or a crash is another failure."""
+    """Tests print all sorts of errors. Only a broken build, a crash or a dead script is another failure."""
     if survey.is_aside(clue.line) or clue.generic:
         return False
     is_crash = clue.is_crash and not survey.also_in_passing_run(clue.text)
     # A coverage floor is printed above the summary, which may be the first to name the tests.
     is_late = clue.line > survey.failed.tests[0].line or clue.kind is Kind.LINT
     is_late = is_late and _ends_the_step(clue, survey) and _is_an_error(clue, survey)
-    return clue.in_source or is_crash or (is_late and clue.kind is not Kind.TEST)
+    return clue.in_source or is_crash or _ended_a_script(clue, survey) or (is_late and clue.kind is not Kind.TEST)
+
+
+def _ended_a_script(clue: Clue, survey: Survey) -> bool:
+    outermost = clue.report.frames[-1:]
+    is_uncaught = any(frame.function == "<module>" for frame in outermost) and clue.report.language == PYTHON
+    return is_uncaught and bool(survey.checkout.own_frame(outermost)) and not survey.also_in_passing_run(clue.text)
 
 
 def _after_the_tests(clue: Clue, survey: Survey) -> bool:

@@ -65,6 +65,12 @@ def test_a_failure_after_the_summary_is_a_finding_of_its_own(classify, second):
     assert both[0].signature == alone[0].signature
 
 
+def test_a_script_that_died_before_the_tests_is_a_finding_and_a_logged_exception_is_none(classify):
+    traceback = 'Traceback (most recent call last):\n  File "smoke.py", line 2, in {}\n    go()\nKeyError: 1\n'
+    logs = (traceback.format(function) + pytest_run(FAILED) for function in ("<module>", "test_rate"))
+    assert [len(classify(log).findings) for log in logs] == [2, 1]
+
+
 def test_a_coverage_floor_above_the_only_mention_of_the_tests_is_a_finding(classify):
     findings = classify("""
         FAIL Required test coverage of 90% not reached. Total coverage: 87.20%
@@ -132,6 +138,17 @@ RETRIED = {
         {"=" * 80}
         //:rate          FLAKY, failed in 1 out of 2 in 0.2s
         //:total         FAILED in 0.1s
+        """,
+    "GoogleTest under CTest": """
+        1/2 Test #1: rate ....***Failed    0.01 sec
+        [ RUN      ] Cart.Rate
+        cart.cc:3: Failure
+        no reply
+        [  FAILED  ] Cart.Rate (0 ms)
+            Test #1: rate ....   Passed    0.01 sec
+        2/2 Test #2: total ....***Failed    0.01 sec
+        The following tests FAILED:
+              2 - total (Failed)
         """,
     "Maven": """
         [ERROR] shop.CartTest.rate -- Time elapsed: 0.1 s <<< ERROR!
