@@ -64,8 +64,13 @@ def _reports(test: FailedTest, rows: list[Numbered], survey: Survey) -> list[Rep
         return checks
     # The runner's heading may sound like an error too, but the stack is the message's.
     reports = survey.reports_among((number for number, _ in rows if number != test.line or number == line), bounds)
-    traced = [report for report in reports if report.language and (report.crash or line in report.lines)]
+    traced = [report for report in reports if report.language and (_is_fatal(report) or line in report.lines)]
     return traced[:1] or [_unstructured(test, rows, survey)]
+
+
+def _is_fatal(report: Report) -> bool:
+    """It fails whichever test it strikes in."""
+    return report.crash or report.error_type == "data race"
 
 
 def _python_reports(test: FailedTest, rows: list[Numbered], survey: Survey, bounds: range) -> list[Report]:
@@ -168,7 +173,7 @@ def _cause(test: FailedTest, own: Clue, captured: tuple[int, ...], survey: Surve
 
 def _struck_in(clue: Clue, test: FailedTest) -> bool:
     name = re.findall(r"\w+", test.name.partition("[")[0])[-1:]
-    is_fatal = clue.is_crash or clue.report.error_type == "data race"
+    is_fatal = clue.is_crash or _is_fatal(clue.report)
     return is_fatal and any([(frame.function or "").rpartition(".")[2]] == name for frame in clue.frames)
 
 

@@ -12,6 +12,7 @@ from classifiers.folding import fold_poisoned, folded, taken_down
 from classifiers.mentions import running_at
 from classifiers.models import Kind, Verdict
 from classifiers.ranking import Ranking, ranked
+from classifiers.readers.cpp_tests import CPP
 from classifiers.readers.tracebacks import PYTHON
 from classifiers.rule import Role
 from classifiers.survey import Survey
@@ -93,12 +94,20 @@ def _without_echoes(clues: list[Clue], tests: list[Clue], survey: Survey) -> lis
 
 
 def _with_tests(tests: list[Clue], doubts: list[Clue], survey: Survey) -> Failures:
+    doubts = [clue for clue in doubts if not _is_a_caught_signal(clue, tests, survey)]
     late = [clue for clue in doubts if _after_the_tests(clue, survey)]
     certain = [clue for clue in doubts if clue not in late and _beside_tests(clue, survey)]
     beside = _independent(certain, tests) + _one_for_each_burst(late, survey)
     found = folded([*tests, *(_put_to_test(clue, survey) for clue in beside)], survey.checkout)
     ranking = ranked([clue for clue in found if clue.test or clue.in_source], survey)
     return Failures([ranking.best, *(clue for clue in found if clue is not ranking.best)], ranking)
+
+
+def _is_a_caught_signal(clue: Clue, tests: list[Clue], survey: Survey) -> bool:
+    """Catch2 and doctest report a signal and then die of it, which the shell reports again."""
+    has_caught_one = any(test.test and test.test.form.language == CPP and test.is_crash for test in tests)
+    is_next = 0 < clue.line - survey.failed.last_line <= _SAME_FAILURE_LINES
+    return has_caught_one and is_next and clue.is_crash and not clue.frames
 
 
 def _beside_tests(clue: Clue, survey: Survey) -> bool:
@@ -216,11 +225,11 @@ def _same_failure(clue: Clue, other: Clue) -> bool:
         return False
     if clue.report.frames and other.report.frames:
         return False
+    if clue.is_crash and other.is_crash:  # the shell, the launcher and the runner each report it again
+        return True
     if other.hit and clue.hit.rule is other.hit.rule:
         named = {name: fact for name, fact in clue.hit.facts.items() if name != "line"}
         return clue.verdict.excuses or (clue.role is Role.CAUSE and named.items() <= other.hit.facts.items())
-    if clue.is_crash and other.is_crash:  # the shell, the launcher and the runner each report it again
-        return True
     separate = other.in_source and clue.role is Role.CAUSE and not clue.text[:1].isspace()
     gap = max(clue.report.lines[0] - other.report.lines[-1], other.report.lines[0] - clue.report.lines[-1])
     return gap <= _SAME_FAILURE_LINES and not separate and not other.test

@@ -93,8 +93,9 @@ def _got_past(survey: Survey) -> Iterator[int]:
     """Errors right after which the script says how it carries on. None that has a place in the project's code."""
     report_ending_at = {report.lines[-1]: report for report in survey.reports}
     for line, sort in survey.sorts.items():
-        is_remark = sort in (Sort.PLAIN, Sort.WARNING, Sort.COMPLAINT)
-        if not (is_remark and (said := CARRIES_ON.search(survey.log.text(line)))):
+        is_remark = sort in (Sort.PLAIN, Sort.DETAIL, Sort.WARNING, Sort.COMPLAINT)
+        text = survey.log.text(line)
+        if not (is_remark and not text[:1].isspace() and (said := CARRIES_ON.search(text))):
             continue
         error = next(survey.log.beside(line, range(line - 1, line - 4, -1)), (0, ""))[0]
         report, hit = report_ending_at.get(error), survey.hits.get(error)

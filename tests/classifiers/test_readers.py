@@ -100,6 +100,7 @@ REPORTS = {
           SIGABRT - Abort (abnormal termination) signal
 
         {"=" * 79}
+        bash: line 1:  6289 Aborted                 ./cart_test
         """,
         ("assertion", "cart.cc", 7, "int total()"),
     ),
@@ -149,7 +150,7 @@ REPORTS = {
         --- FAIL: TestTotal (0.01s)
             testing.go:1712: race detected during execution of test
         """,
-        ("data race", "cart.go", 10, "shop.Total"),
+        ("data race", "cart.go", 10, "Total"),
     ),
 }
 PREFIXES = [
