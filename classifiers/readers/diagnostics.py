@@ -143,6 +143,15 @@ def read_fortran(anchor: Anchor) -> Report | None:
     return Report((anchor.number,), (*numbers(above[start:]), anchor.number), (anchor.text,), "error", (frame,))
 
 
+def read_diff(anchor: Anchor) -> Report | None:
+    """What a formatter would change."""
+    if not (anchor.text.startswith("--- ") and next(anchor.below(), (0, ""))[1].startswith("+++ ")):
+        return None
+    body = while_matching(re.compile(r"^(?!--- )(?:[-+ @]|$)"), anchor.below())
+    changes = tuple(text for _, text in body[1:] if text.startswith(("-", "+")))
+    return Report((anchor.number,), (anchor.number, *numbers(body)), (anchor.text.partition("\t")[0], *changes))
+
+
 def read_linker(anchor: Anchor) -> Report | None:
     """Every user of a symbol reports it, in any order, so the symbol alone identifies the error."""
     if not (found := _UNDEFINED.search(anchor.text)) or re.search(r"Error: |lookup error", anchor.text):

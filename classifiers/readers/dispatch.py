@@ -21,6 +21,7 @@ _READERS = (
     cpp_tests.read_doctest,
     stack_traces.read_go_race,
     stack_traces.read_rust_panic,
+    diagnostics.read_diff,
     diagnostics.read_linker,
     diagnostics.read_cmake,
     diagnostics.read_annotated_source,

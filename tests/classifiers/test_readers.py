@@ -197,6 +197,12 @@ def test_the_excerpt_is_the_report_and_other_programs_lines_do_not_break_it(clas
     assert (finding.excerpt.first_line, finding.excerpt.last_line) == (21, 20 + len(mixed) - 1)
 
 
+def test_a_formatters_diff_is_told_from_another_by_its_changes(classify):
+    diff = "--- cart.py\n+++ cart.py\n@@ -1 +1 @@\n-{0}=1\n+{0} = 1\n\n1 file would be reformatted\n"
+    (one,), (other,) = (classify(diff.format(name)).findings for name in ("rate", "total"))
+    assert (one.path, other.path) == ("cart.py", "cart.py") and one.signature != other.signature
+
+
 def test_no_rule_sees_the_source_that_a_traceback_quotes(classify):
     (finding,) = classify("""
         Traceback (most recent call last):
