@@ -92,15 +92,19 @@ def _retried(log: Log, lines: range, sighted: _Sighted, mentions: list[FailedTes
         (retry.runner, found["test"]): number
         for retry in RETRIES
         for number in entries(log, lines, retry, sighted[retry])
-        for found in re.finditer(retry.pattern, log.text(number))
+        for found in re.finditer(retry.each or retry.pattern, log.text(number))
     }
+    # A report's heading may name a test more briefly. It goes too, unless it could be that of another test.
+    named = [test for test in mentions if test.line < passed_at.get((test.form.runner, test.name), 0)]
+    spellings, names = {(test.key, test.form) for test in named}, {test.name for test in named}
+    shared = {test.key for test in mentions if (test.key, test.form) in spellings and test.name not in names}
+    until = {test.key: passed_at[test.form.runner, test.name] for test in named if test.key not in shared}
     final = {test.key for test in mentions if test.form.final}
     with_a_final_list = {runner for runner, _ in final}
-    retried = {
+    retried = set(named) | {
         test
         for test in mentions
-        if test.line < passed_at.get((test.form.runner, test.name), 0)
-        or (test.form.runner in with_a_final_list and test.key not in final)
+        if test.line < until.get(test.key, 0) or (test.form.runner in with_a_final_list and test.key not in final)
     }
     # The cases that failed inside a program that was run again.
     printed = {line for test in retried if test.form.chatty for line in test.lines}

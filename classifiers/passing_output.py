@@ -14,7 +14,10 @@ _STRETCHES = [
         (r"^\S+\.py::\S+(?! .*(?:PASSED|FAILED|ERROR|SKIPPED|XFAIL))(?: |$)", r"^(?:PASSED|SKIPPED|XFAIL|RERUN)\b"),
         (r"^test\w* \([\w.]+\) \.\.\.(?! (?:ok|FAIL|ERROR|skipped)\b)", r"^ok$"),
         (r"^-- (?:Performing Test|Looking for) (?!.* - )", r"^-- (?:Performing Test|Looking for) .* - "),
-        (r"^=+ (?:PASSES|XFAILURES|warnings summary|rerun test summary info) =+$", r"^=+ .* =+$|^\d+ (?:fail|pass)ed"),
+        (
+            r"^=+ (?:PASSES|RERUNS|XFAILURES|warnings summary|rerun test summary info) =+$",
+            r"^=+ .* =+$|^\d+ (?:fail|pass)ed",
+        ),
         (r"^\s*PASS +\S+\.[cm]?[jt]sx?\b", r"^\s*(?:PASS|FAIL) +\S+\.\w|^Test Suites: "),
     ]
 ]

@@ -64,6 +64,8 @@ class Retry:
 
     runner: str
     pattern: str
+    # Where the line lists several tests, this picks out each.
+    each: str | None = None
     after: str | None = None
     before: str | None = None
 

@@ -33,7 +33,9 @@ _FRAMES = {
     }.items()
 }
 # Go and Julia name the function on the line above its place.
-_FUNCTION_ABOVE = re.compile(r"^\s*(?:\[\d+\] (?P<function>[^(]+)|(?:[^\s(]*/)?[\w-]+\.(?P<function__2>\S+)\([^()]*\)$)")
+_FUNCTION_ABOVE = re.compile(
+    r"^\s*(?:\[\d+\] (?P<function>[^(]+)|(?:[^\s(]*/)?[\w-]+\.(?P<function__2>\S+)\([^()]*\)$)"
+)
 _BETWEEN_FRAMES = re.compile(
     r"^\s+at |^\s+\.\.\. \d+ (?:more|common)|^\s*(?:Caused by|Suppressed|caused by): |^\s*Stacktrace:|^goroutine \d"
     rf"|^created by |^panic\(|^\[signal |{_FUNCTION_ABOVE.pattern}|^in expression starting at|^\s*>? ?\d+ ?\||^\s+\|"

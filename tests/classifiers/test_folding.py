@@ -116,6 +116,26 @@ def test_a_file_is_named_by_its_path_in_the_repository(classify, one, other, is_
 
 RETRIED = {
     "pytest": "test_cart.py::test_rate RERUN\ntest_cart.py::test_rate PASSED\nFAILED test_cart.py::total - KeyError: 1",
+    "PyTorch": """
+        ==== FAILURES ====
+        ____ T.test_rate ____
+        E   KeyError: 1
+        ==== short test summary info ====
+        FAILED [0.1000s] test_cart.py::T::test_rate - KeyError: 1
+        ==== 1 failed in 1.00s ====
+        Test succeeded in new process, continuing with the rest of the tests
+        ==== FAILURES ====
+        ____ T.test_total ____
+        E   assert 3 == 4
+        ==== short test summary info ====
+        FAILED [0.1000s] test_cart.py::T::test_total - assert 3 == 4
+        ==== 1 failed in 1.00s ====
+        Got exit code 1
+        FAILED CONSISTENTLY: test/test_cart.py::T::test_total
+        The following tests failed and then succeeded when run in a new process['test/test_cart.py::T::test_rate']
+        The following tests failed consistently: ['test/test_cart.py::T::test_total']
+        test_cart 1/1 failed!
+        """,
     "nextest": """
           TRY 1 FAIL [   0.261s] (─────) shop rate
             thread 'rate' (18466) panicked at src/lib.rs:5:9:

@@ -119,7 +119,14 @@ def _installs(library: Library, installer: Installer, files: Mapping[str, bytes]
     ]
     full = replace(healthy, disk_kilobytes=200)
     outages = [*map(outage, _OUTAGE_LINES)]
-    outages.append(Fault("full disk", matching(r"No space left|os error 28|Failed to write to |errno: 28"), verdicts=INFRA, surroundings=full))
+    outages.append(
+        Fault(
+            "full disk",
+            matching(r"No space left|os error 28|Failed to write to |errno: 28"),
+            verdicts=INFRA,
+            surroundings=full,
+        )
+    )
     first, second = rng.sample(outages, 2)
     setup = {path: "plotlane==0.9.2\ntracefmt==3.0.1\n"}
     command = installer.command if ending == ".whl" else f"{_CACHES}\n{installer.command}"
