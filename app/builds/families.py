@@ -14,8 +14,13 @@ def job_family(name: str) -> str:
     return _SHARD.sub(lambda match: match[0] if _VERSIONED.search(name, 0, match.start()) else "#", name)
 
 
-def is_called_a_shard(name: str) -> bool:
-    return _SAYS_SHARD.search(name) is not None
+def are_called_shards(names: Collection[str]) -> bool:
+    """For one family: by a word, or by a number and then their count, as in `test (1, 2)` and `test (2, 2)`."""
+    if any(map(_SAYS_SHARD.search, names)):
+        return True
+    with_count = re.compile(rf"(?<![\w.])(\d+), ?{len(names)}(?![\w.])")
+    numbers = {match[1] for name in names if (match := with_count.search(name))}
+    return len(numbers) == len(names) and are_numbered_like_shards(names)
 
 
 def are_numbered_like_shards(names: Collection[str]) -> bool:

@@ -91,7 +91,9 @@ def record_job(project: Project, session: Session, report: JobReport) -> bool:
 
 def record_listing(project: Project, session: Session, report: RunReport, jobs: list[JobReport]) -> bool:
     """Store a run with all of its jobs. Return whether anything was new."""
-    news = [record_run(project, session, report), *(record_job(project, session, job) for job in jobs)]
+    news = [record_run(project, session, report)]
+    load_rows(project, session, jobs)
+    news += [record_job(project, session, job) for job in jobs]
     run = _find_run(project, session, report.provider, report.id)
     if run and not run.is_listed:
         run.listed_stage = run.stage

@@ -18,13 +18,15 @@ from app.pulls.subjects import Subject
 from app.repositories.project import Project
 from app.triage.base import BaseRecord, BaseResult, Outcome, read_base
 from app.triage.shards import Shards
-from classifiers.models import Finding, Kind
+from classifiers.models import Finding, Kind, Verdict
 
 
 @dataclass(frozen=True)
 class _Loaded:
     by_family: dict[str, list[Brief]]
     by_error: dict[str | None, list[tuple[Brief, Symptom]]]
+    # The failed executions that only the network or the machine stopped, and that say nothing about the code.
+    cut_off: set[int]
 
 
 class BaseResults:
@@ -67,16 +69,20 @@ class BaseResults:
     def _read(self, timeline: Timeline, execution: Execution, finding: Finding, symptom: Symptom) -> BaseRecord:
         loaded = self._load(timeline)
         related = [e for family in families_for(self._project, execution.job) for e in loaded.by_family[family]]
-        family = _by_commit(counterparts(self._project, execution, related))
+        related = counterparts(self._project, execution, related)
         same: dict[str, dict[Brief, list[Symptom]]] = defaultdict(dict)
         for brief, other in loaded.by_error[symptom.error]:
             if is_same_error(symptom, other):
                 same[brief.head_sha].setdefault(brief, []).append(other)
+        is_new_job = all(e.state == State.SKIPPED for e in related if e.job.name in self._names_of(execution.job))
+        family = _by_commit(e for e in related if e.id not in loaded.cut_off or e in same[e.head_sha])
         commits = [c for c in timeline.included + timeline.later if self._as_of is None or c.arrived_at <= self._as_of]
-        own = {c.sha: self._own(execution, symptom, family[c.sha], same[c.sha]) for c in commits}
+        names = {sha: {e.job.name for e in all_there} for sha, all_there in _by_commit(related).items()}
+        own = {
+            c.sha: self._own(execution, symptom, names.get(c.sha, set()), family[c.sha], same[c.sha]) for c in commits
+        }
         # Once the job has passed where another failed this way, they are known to differ.
         differs = any(_has_result(own[sha]) and same[sha] and same[sha].keys().isdisjoint(own[sha]) for sha in own)
-        is_new_job = all(e.state == State.SKIPPED for executions in own.values() for e in executions)
         results = []
         for index, commit in enumerate(commits):
             sha, included = commit.sha, index < len(timeline.included)
@@ -100,11 +106,15 @@ class BaseResults:
         return record if providers <= {execution.job.provider} else replace(record, differing=None)
 
     def _own(
-        self, execution: Execution, symptom: Symptom, family: list[Brief], same: dict[Brief, list[Symptom]]
+        self,
+        execution: Execution,
+        symptom: Symptom,
+        names: set[str],
+        family: list[Brief],
+        same: dict[Brief, list[Symptom]],
     ) -> list[Brief]:
         """Those of a base commit's executions that speak for the job itself."""
-        name, names = execution.job.name, {brief.job.name for brief in family}
-        own = [brief for brief in family if brief.job.name in (name, self._project.options.base_jobs.get(name))]
+        own = [brief for brief in family if brief.job.name in self._names_of(execution.job)]
         shards = self._shards.setdefault(
             (execution.run_id, execution.job.family), Shards(self._session, execution, self._as_of)
         )
@@ -117,6 +127,9 @@ class BaseResults:
             if _passed_later(brief, passed) or shards.has_moved(symptom, brief.job, names)
         }
         return [brief for brief in family if brief in own or brief.job_id in sources]
+
+    def _names_of(self, job: Job) -> tuple[str, str]:
+        return job.name, self._project.options.base_jobs.get(job.name, job.name)
 
     def _load(self, timeline: Timeline) -> _Loaded:
         key = (timeline.branch, timeline.tested_sha)
@@ -134,12 +147,20 @@ class BaseResults:
             query = base_executions(self._project, timeline).where(relevant)
             if self._as_of:
                 query = query.where(Execution.completed_at <= self._as_of)
-            loaded = self._executions[key] = _Loaded(defaultdict(list), defaultdict(list))
-            for brief in read_briefs(self._session, query.order_by(Job.name, Execution.provider_id)):
+            briefs = read_briefs(self._session, query.order_by(Job.name, Execution.provider_id))
+            loaded = self._executions[key] = _Loaded(defaultdict(list), defaultdict(list), self._cut_off(briefs))
+            for brief in briefs:
                 loaded.by_family[brief.job.family].append(brief)
                 for symptom in symptoms_of[brief.id]:
                     loaded.by_error[symptom.error].append((brief, symptom))
         return self._executions[key]
+
+    def _cut_off(self, briefs: list[Brief]) -> set[int]:
+        failed = [brief.id for brief in briefs if brief.state == State.FAILED]
+        is_excuse = StoredFinding.verdict.in_((Verdict.FLAKY, Verdict.INFRA)) & StoredFinding.test.is_(None)
+        query = sa.select(StoredFinding.execution_id).where(StoredFinding.execution_id.in_(failed))
+        query = query.group_by(StoredFinding.execution_id).having(sa.func.min(sa.case((is_excuse, 1), else_=0)) == 1)
+        return set(self._session.scalars(query)) if failed else set()
 
 
 def _by_commit(executions: Iterable[Brief]) -> dict[str, list[Brief]]:

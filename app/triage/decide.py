@@ -94,6 +94,9 @@ def _broken_on_base(case: Case) -> Ruling | None:
     comes_and_goes = base.comes_and_goes or case.flake is not None
     if (comes_and_goes and not _is_repeated(case)) or _rule_excuses(case) or _is_surging(case):
         return None
+    # The base's outage says nothing about a mirror that this change has put in its place.
+    if case.finding.verdict.excuses and not _diff_is_clear(case):
+        return None
     is_sure = (base.is_exact or _tested_base_is_broken(case)) and not comes_and_goes
     return Ruling(Verdict.UPSTREAM, Standing.CONFIRMED if is_sure else Standing.TENTATIVE, explain.breakage(base))
 
@@ -112,16 +115,18 @@ def _repeated(case: Case) -> Ruling | None:
     finding, repeats = case.finding, [repeat for repeat in case.repeats if not repeat.sick_machine]
     again = say("rerun_repeated", repeats[-1].url)
     is_outside = finding.verdict == Verdict.INFRA or (finding.verdict == Verdict.FLAKY and finding.kind in _OUTSIDE)
-    if finding.test or not is_outside or not _diff_is_clear(case):
+    if not is_outside or not _diff_is_clear(case) or (finding.test and not _others_have_it_now(case)):
         evidence = (again, *explain.diff(case), *explain.base(case))
         return Ruling(Verdict.LEGIT, Standing.CONFIRMED, evidence)
-    if is_exhaustion(finding) and not _others_have_it_now(case):
+    if finding.test or is_exhaustion(finding):
+        if _others_have_it_now(case):
+            return Ruling(Verdict.INFRA, Standing.TENTATIVE, (again, *_seen_without_this_change(case)))
         kind = "rerun_other_machine" if repeats[-1].on_another_machine else "rerun_exhausted"
         return Ruling(Verdict.UNKNOWN, Standing.TENTATIVE, (say(kind, repeats[-1].url), *explain.base(case)))
     follows_the_job = finding.kind == Kind.MACHINE and any(repeat.on_another_machine for repeat in repeats)
     if follows_the_job and not case.outage and not any(_seen_without_this_change(case)):
         return Ruling(Verdict.UNKNOWN, Standing.TENTATIVE, (say("rerun_other_machine", repeats[-1].url),))
-    return Ruling(Verdict.INFRA, Standing.TENTATIVE if is_exhaustion(finding) else Standing.CONFIRMED, (again,))
+    return Ruling(Verdict.INFRA, Standing.CONFIRMED, (again,))
 
 
 def _cause_confirmed(case: Case) -> Ruling | None:

@@ -21,7 +21,7 @@ from app.pulls.tables import Comparison
 from app.repositories.project import Project
 from app.triage import other_pulls
 from app.triage.base_results import BaseResults
-from app.triage.blame import changed_set_up_behind, changed_source_behind, touches_set_up
+from app.triage.blame import changed_set_up_behind, changed_source_behind, is_exhaustion, touches_set_up
 from app.triage.case import Case, Outage, Repeat, RuleRecord
 from app.triage.flakes import Flakes
 from app.triage.related_changes import RelatedChanges
@@ -101,7 +101,7 @@ class Gatherer:
             url=own.url,
             passed_on_rerun=passes[0].url if passes else None,
             passed_in_newer_run=job.newer_pass.url if job.newer_pass else None,
-            repeats=tuple(self._repeat(first, again) for again in failed[1:]),
+            repeats=tuple(self._repeat(finding, first, again) for again in failed[1:]),
             is_being_rerun=is_being_rerun and not passes,
             base=self._base.record(first, finding, symptom),
             landed=subject.landed,
@@ -117,11 +117,13 @@ class Gatherer:
             flake=self._flakes.known(own, finding, symptom, reported),
         )
 
-    def _repeat(self, first: Execution, again: Execution) -> Repeat:
+    def _repeat(self, finding: Finding, first: Execution, again: Execution) -> Repeat:
+        # That a machine fails others in other ways does not explain why it runs out of something for this job.
+        is_sick = not is_exhaustion(finding) and other_pulls.is_sick(self._session, self._related, again)
         return Repeat(
             url=again.url,
             on_another_machine=bool(first.machine and again.machine) and first.machine != again.machine,
-            sick_machine=again.machine if other_pulls.is_sick(self._session, self._related, again) else None,
+            sick_machine=again.machine if is_sick else None,
         )
 
     def _outage(self, finding: Finding, hits: list[other_pulls.Hit], failed: list[Execution]) -> Outage | None:

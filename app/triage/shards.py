@@ -7,7 +7,7 @@ from functools import cached_property
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.builds.families import are_numbered_like_shards, is_called_a_shard
+from app.builds.families import are_called_shards, are_numbered_like_shards
 from app.builds.tables import Execution, Job
 from app.diagnoses.sameness import Symptom, is_same_error
 from app.diagnoses.tables import StoredFinding
@@ -25,7 +25,7 @@ class Shards:
         found = self._symptoms.get(source.name)
         if not symptom.tests or any(is_same_error(symptom, other) for other in found or ()):
             return False
-        if is_called_a_shard(source.name):
+        if are_called_shards(names_on_base):
             return True
         # Any other failure may have stopped it before its tests.
         has_left = found is not None and all(other.tests for other in found)

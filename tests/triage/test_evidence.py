@@ -48,6 +48,12 @@ def test_the_base_branchs_story(world, repo, outcomes, verdict, evidence):
     assert (world.verdict(pull), set(world.evidence(pull))) == (verdict, evidence)
 
 
+def test_a_base_job_that_an_outage_stopped_neither_ends_nor_confirms_a_breakage(world, repo):
+    history(repo, "PF")
+    history(repo, "F", CONDA)
+    assert world.verdict(propose(repo)[0]) == "upstream tentative"
+
+
 def test_a_compile_error_that_came_and_went_twice_is_no_flake(world, repo):
     history(repo, "FPFP", COMPILE_ERROR)
     assert world.verdict(propose(repo, COMPILE_ERROR)[0]) == "legit tentative"

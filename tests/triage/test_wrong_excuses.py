@@ -34,7 +34,7 @@ def run_with(source, names, failing):
     [
         (("test (18)", "test (22)"), "legit tentative"),
         (("gpu (ubuntu, 70)", "gpu (ubuntu, 90)"), "legit tentative"),
-        (("test (1, 2)", "test (2, 2)"), "upstream confirmed"),
+        (("test (1)", "test (2)"), "upstream confirmed"),
     ],
 )
 def test_a_jobs_own_pass_outranks_a_siblings_failure_unless_the_test_has_moved(world, repo, names, verdict):
@@ -101,7 +101,9 @@ def test_a_change_that_uses_up_its_machine_is_not_infra_while_no_one_else_has_it
     repo.start_run("build").succeed()
     fail_twice(repo.open_pull("elsewhere"), FULL_DISK, runner="linux-02")
     world.wait(hours=1)
-    filling, killing = fail_twice(repo.open_pull(), FULL_DISK), fail_twice(repo.open_pull(), KILLED)
+    for author in ("one", "another"):
+        repo.open_pull(author).start_run("test").fail("test", FAILS, runner="linux-01")
+    filling, killing = fail_twice(repo.open_pull(), FULL_DISK), fail_twice(repo.open_pull(), KILLED, "linux-03")
     for author in ("second", "third"):
         fail_twice(repo.open_pull(author, start=filling.state.head), FULL_DISK)
     assert (world.verdict(filling), world.verdict(killing)) == ("unknown tentative", "legit confirmed")
@@ -115,3 +117,93 @@ def test_a_race_that_others_met_while_the_change_was_on_the_base_does_not_excuse
     race(repo.open_pull("unlucky"))
     repo.start_run("test", commit=repo.push(message=f'Revert "{title} (#7)"')).succeed()
     assert ruling(world, race(repo.open_pull(title=f'Reland "{title} (#7)"'))) == ("legit tentative", False)
+
+
+def timed(seconds):
+    return failing_test(message=f"AssertionError: the solver took {seconds} s")
+
+
+def allocating(size):
+    return failing_test(message=f"MemoryError: Unable to allocate {size} GiB for an array")
+
+
+def type_errors(*places):
+    errors = [f'{place}: error: Name "config" is not defined  [name-defined]' for place in places]
+    return "\n".join([*errors, f"Found {len(places)} errors in 1 file (checked 9 source files)"])
+
+
+def expectations(*lines):
+    failures = "".join(
+        f"tests/graph_test.cc:{40 + at}: Failure\nValue of: {line}\n  Actual: false\nExpected: true\n"
+        for at, line in enumerate(lines)
+    )
+    return f"""[ RUN      ] Graph.Reorder
+{failures}[  FAILED  ] Graph.Reorder (0 ms)
+[==========] 1 test from 1 test suite ran. (0 ms total)
+[  PASSED  ] 0 tests.
+[  FAILED  ] 1 test, listed below:
+[  FAILED  ] Graph.Reorder"""
+
+
+# For each job: its output on the base, and on the pull request.
+LOOK_ALIKES = {
+    "segfault": (FAILS, FAILS + "./ci/run.sh: line 7:  2113 Segmentation fault      (core dumped) python smoke.py"),
+    "abi": (FAILS, FAILS + "error: ABI is incompatible"),
+    "coverage": (FAILS, FAILS + "FAIL Required test coverage of 90% not reached. Total coverage: 71.20%"),
+    "folder": (type_errors("api/src/main.py:3"), type_errors("web/src/main.py:3")),
+    "count": (type_errors("src/main.py:3"), type_errors("src/main.py:3", "src/main.py:18", "src/main.py:40")),
+    "statement": (FAILS, FAILS.replace("bandwidth(reorder(GRID))", "profile(reorder(GRID))")),
+    "expect": (expectations("is_sorted(rows)"), expectations("is_sorted(rows)", "is_symmetric(matrix)")),
+    "memory": (allocating("2.01"), allocating("71.5")),
+    "time": (timed("1.02"), timed("480")),
+}
+
+
+def test_the_base_excuses_only_what_it_has_too(world, repo):
+    base, same, different = (source.start_run(*LOOK_ALIKES) for source in (repo, repo.open_pull(), repo.open_pull()))
+    for job, (on_base, own) in LOOK_ALIKES.items():
+        base.fail(job, on_base)
+        same.fail(job, on_base)
+        different.fail(job, own)
+    world.settle()
+    same, different = (world.get(repo, f"pulls/{number}")["jobs"] for number in (1, 2))
+    assert {job["name"]: job["verdict"] for job in same} == dict.fromkeys(LOOK_ALIKES, "upstream")
+    assert {job["name"] for job in different if job["verdict"] in ("legit", "unknown")} == set(LOOK_ALIKES)
+    said = " ".join(item["text"] for job in different for item in job["evidence"])
+    for own, other in (("71.5 GiB", "2.01 GiB"), ("480 s", "1.02 s")):
+        assert f"It fails on `main` too, but differently: `{own}` here, and `{other}`" in said
+
+
+COLLECTION_ERROR = """collected 480 items / 1 error
+
+==================================== ERRORS ====================================
+_____________________ ERROR collecting tests/test_io.py ________________________
+tests/test_io.py:1: in <module>
+    from solver.io import read_matrix
+E   ImportError: cannot import name 'read_matrix' from 'solver.io' (solver/io.py)
+=========================== short test summary info ============================
+ERROR tests/test_io.py
+!!!!!!!!!!!!!!!!!!!! Interrupted: 1 error during collection !!!!!!!!!!!!!!!!!!!!
+=============================== 1 error in 0.41s ==============================="""
+FIRST_FAILURE = FAILS.replace(
+    "\n========================= 1 failed", "\n!!!!!!!!!! stopping after 1 failures !!!!!!!!!!\n===== 1 failed"
+)
+
+
+@pytest.mark.parametrize("output", [COLLECTION_ERROR, FIRST_FAILURE], ids=["collection", "-x"])
+def test_a_broken_base_that_keeps_the_tests_from_running_keeps_the_gate_shut(world, repo, output):
+    repo.start_run("test").fail("test", output)
+    pull = repo.open_pull()
+    pull.start_run("test").fail("test", output)
+    assert ruling(world, pull) == ("upstream confirmed", False)
+    assert "its tests did not run" in world.comment(pull)
+
+
+def test_a_network_error_excuses_neither_a_later_error_nor_the_jobs_own_server(world, repo):
+    unavailable = "curl: (22) The requested URL returned error: 503"
+    later = repo.open_pull()
+    later.start_run("build").fail("build", f"{unavailable}\nERROR: request schema changed")
+    own_server = "requests.exceptions.HTTPError: 502 Server Error: Bad Gateway for url: http://localhost:8080/solve"
+    crashed, outside = (fail_twice(repo.open_pull(), output) for output in (own_server, unavailable))
+    assert world.verdict(later).split()[0] in ("legit", "unknown")
+    assert (world.verdict(crashed), world.verdict(outside)) == ("legit confirmed", "infra confirmed")
