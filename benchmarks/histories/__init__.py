@@ -1,0 +1,1 @@
+"""Generated repository histories in which the truth is known, played against the service. See README.md."""
