@@ -14,6 +14,7 @@ from classifiers.wording import ABOUT_FETCHING, ASSERTION, TROUBLE, Sort
 
 # CMake and autoconf compile programs that are meant to fail, to see what the system has.
 _FEATURE_CHECK = re.compile(r"CMakeScratch|CMakeTmp|\bconftest\.c")
+_IO_ERROR = re.compile(r"(?i)http|url|connection|time(?:d)?out|socket|ssl|OSError|IOError|FileNotFound|Incomplete")
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +83,16 @@ def clues_among(survey: Survey, lines: Iterable[int], reports: list[Report]) -> 
 
 
 def clue_of(survey: Survey, report: Report) -> Clue:
+    """A clean-up that fails on the network or the machine must not hide the mistake that came before it."""
+    clue, earlier = _own_clue(survey, report), report.interrupted
+    while earlier and (clue.verdict.excuses or _IO_ERROR.search(report.error_type or "")):
+        if survey.checkout.own_frame(earlier.frames) and not _IO_ERROR.search(earlier.error_type or ""):
+            return mistake if not (mistake := _own_clue(survey, earlier)).verdict.excuses else clue
+        earlier = earlier.interrupted
+    return clue
+
+
+def _own_clue(survey: Survey, report: Report) -> Clue:
     """Rules see only a report's message, and never the source or the stack that it quotes."""
     if hit := _best_hit(survey, report):
         line, wrapper = hit.line if hit.rule.role is Role.CAUSE else report.line, hit.rule.role is Role.WRAPPER

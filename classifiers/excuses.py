@@ -18,6 +18,8 @@ _LINES_ABOVE, _LINES_ABOVE_IF_KNOWN = 8, 100
 _CHAIN_LINES = 6
 
 _RETRY = re.compile(r"(?i)\b(?:retrying|retry scheduled|will (?:be )?retr|trying again|falling back|fall ?back to)")
+_NOT_FATAL = re.compile(r"Exception in thread [^\"]|Exception ignored|(?:future|task): <")
+_TARGET_FAILED = re.compile(r"make(?:\[\d+\])?: \*\*\* \[")
 _REFUSAL = re.compile(r"(?:^|[\s\[(])40[134](?:$|[\s\]):,])")
 _COMPARISON = re.compile(r"(?i)assert(?:ion)?(?:error|\b)|^\W*(?:expected|actual|received|got|want)\b ?:")
 # Mistakes in code, whatever they say.
@@ -64,9 +66,17 @@ def _stands(excuse: Clue, survey: Survey) -> bool:
         return False
     if excuse.line == survey.step.exit_line:
         return True
-    if excuse.line < survey.progress_at or _COMPARISON.search(excuse.text):
+    if excuse.line < survey.progress_at or _COMPARISON.search(excuse.text) or _was_survived(excuse, survey):
         return False
     return survey.distance(excuse.line) <= _MAX_DISTANCE.get(excuse.kind, _DEFAULT_MAX_DISTANCE)
+
+
+def _was_survived(excuse: Clue, survey: Survey) -> bool:
+    """A traceback of a thread or an exit handler, or one that the program logged before it went on."""
+    if not excuse.report.language:
+        return False
+    above, below = survey.log.line(excuse.report.lines[0] - 1), survey.sorts.get(excuse.report.lines[-1] + 1)
+    return bool(_NOT_FATAL.match(above.text)) or (above.level == "error" and below is Sort.PLAIN)
 
 
 def _was_retried(last_excuse: Clue, survey: Survey) -> bool:
@@ -85,6 +95,8 @@ def _beside_a_refusal(excuse: Clue, survey: Survey) -> bool:
 
 
 def _may_be_a_failure(clue: Clue, first_excuse: Clue, survey: Survey) -> bool:
+    if _TARGET_FAILED.search(clue.text) and survey.progress_at < clue.line < first_excuse.line:
+        return not survey.is_aside(clue.line)  # make reports a target only after its output
     is_crash_in_passing = clue.is_crash and clue.line not in survey.step.cleanup
     if clue.role is Role.WRAPPER or (survey.is_aside(clue.line) and not is_crash_in_passing):
         return False
@@ -100,6 +112,8 @@ def _may_be_a_failure(clue: Clue, first_excuse: Clue, survey: Survey) -> bool:
 
 
 def _follows_from(clue: Clue, excuse: Clue, survey: Survey) -> bool:
+    if _TARGET_FAILED.search(clue.text):
+        return clue.line > excuse.line
     if excuse.text.strip() in clue.text or (excuse.test and sums_up_tests(clue, excuse.test)):
         return True
     if (clue.role is Role.CAUSE and clue.verdict is Verdict.LEGIT) or _BUG.search(clue.text):

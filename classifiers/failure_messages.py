@@ -9,18 +9,23 @@ from classifiers.mentions import FailedTest, mocha_title_lines, running_at
 from classifiers.models import Kind, Verdict
 from classifiers.ranking import ranked
 from classifiers.readers.cpp_tests import CPP
+from classifiers.readers.exception_chains import PYTHON
 from classifiers.readers.pytest_reports import read_one_line, read_section, read_summary
 from classifiers.readers.report import Anchor, Numbered, Report, numbers
 from classifiers.readers.stack_traces import error_type_in, frames_in, is_stack, marked_statement
-from classifiers.readers.tracebacks import PYTHON, read_traceback
+from classifiers.readers.tracebacks import read_traceback
 from classifiers.rule import Role
 from classifiers.survey import Survey
-from classifiers.wording import Sort, sort_of
+from classifiers.wording import ABOUT_FETCHING, Sort, sort_of
 
 _CAPTURED = re.compile(r"^-+ (?:Captured |>> begin captured)|^Std(?:out|err):$")
 # Stack frames and source listings change with every edit, so they are no part of a message.
 _TRACE = re.compile(
     r"(?i:^\s*stack ?(?:back)?(?:trace)?:)|\.\w+:\d+:(?:\d+$|in )|^\s*\d+\||FAILED|^\s*(?:# \S+:\d|note: )|^\W{20,}$"
+)
+# The test only saw its child or its server fail. What that printed tells two such failures apart.
+_ABOUT_ANOTHER_PROCESS = re.compile(
+    r"return_?code|exit_?code|status_code|Connection\w*Error|Disconnected|BrokenPipe|EOFError|\b50\d Server Error"
 )
 # Lines under the message that tell two failures of one test apart: the values, or the text of a panic.
 _MORE_LINES = 6
@@ -37,14 +42,22 @@ def explain(test: FailedTest, survey: Survey, outside: list[Clue]) -> Clue:
     if test.form.chatty:
         first, *rest = _printed_failures(test, survey)
     else:
-        first, *rest = (clue_of(survey, report) for report in _reports(test, own, survey))
+        told = (clue_of(survey, report) for report in _reports(test, own, survey))
+        first, *rest = sorted(told, key=lambda clue: bool(ABOUT_FETCHING.search(clue.text)))
     if cause := _cause(test, first, numbers(rows[len(own) :]), survey, outside):
         frames = (*cause.report.frames, *first.report.frames)
         first = replace(cause, report=replace(cause.report, frames=frames), consequences=(cause,))
+    elif _ABOUT_ANOTHER_PROCESS.search(" ".join(first.report.gist)):
+        rest += _own_tracebacks(numbers(rows[len(own) :]), survey)[:1]
     if first.verdict.excuses and not _died_of(first, rest, test, own, survey):
         first = replace(first, hit=None, verdict=Verdict.LEGIT)
     verdict = first.verdict if first.verdict.excuses else Verdict.LEGIT
     return replace(first, test=test, verdict=verdict, generic=_says_too_little(first, test), peers=tuple(rest))
+
+
+def _own_tracebacks(captured: tuple[int, ...], survey: Survey) -> list[Clue]:
+    said = _clues_in(captured, survey)
+    return [c for c in said if c.report.language and not c.verdict.excuses and survey.checkout.own_frame(c.frames)]
 
 
 def _says_too_little(clue: Clue, test: FailedTest) -> bool:
@@ -80,7 +93,7 @@ def _python_reports(test: FailedTest, rows: list[Numbered], survey: Survey, boun
         if report := read_one_line(number, text):
             return [report]
         return [read_summary(number, message)] if message else []
-    if test.form.runner == "pytest" and (section := read_section(rows)):
+    if test.form.runner != "unittest" and (section := read_section(rows)):
         return [section]
     reports: list[Report] = []
     for number, text in rows:
@@ -214,4 +227,5 @@ def _died_of(excuse: Clue, rest: list[Clue], test: FailedTest, rows: list[Number
 def _is_a_further_error(number: int, text: str, test: FailedTest, survey: Survey) -> bool:
     if hit := survey.hits.get(number):
         return hit.is_evidence and not hit.rule.verdict.excuses
-    return sort_of(text) is Sort.ERROR or bool(test.form.message and re.search(test.form.message, text))
+    went_on = test.form.chatty and sort_of(text) is Sort.PLAIN
+    return went_on or sort_of(text) is Sort.ERROR or bool(test.form.message and re.search(test.form.message, text))

@@ -8,12 +8,12 @@ from itertools import takewhile
 from classifiers.clues import Clue, clues_among, line_clue
 from classifiers.excuses import innermost, standing_excuses, sums_up_tests, unexplained
 from classifiers.failure_messages import explain
-from classifiers.folding import fold_poisoned, folded, taken_down
+from classifiers.folding import fold_followers, folded, taken_down
 from classifiers.mentions import running_at
 from classifiers.models import Kind, Verdict
 from classifiers.ranking import Ranking, ranked
 from classifiers.readers.cpp_tests import CPP
-from classifiers.readers.tracebacks import PYTHON
+from classifiers.readers.exception_chains import PYTHON
 from classifiers.rule import Role
 from classifiers.survey import Survey
 from classifiers.wording import ABOUT_FETCHING, FAILED_TO_TIDY, TIDYING, Sort
@@ -160,7 +160,7 @@ def _outweighs(doubt: Clue, excuse: Clue) -> bool:
 def _real_failures(clues: list[Clue], survey: Survey) -> Failures:
     if not clues:
         return Failures([])
-    clues = fold_poisoned(sorted(clues, key=lambda clue: clue.line))
+    clues = fold_followers(clues, survey.checkout)
     ranking = ranked(clues, survey)
     best, rest = ranking.best, [clue for clue in clues if clue is not ranking.best]
     first = _put_to_test(best, survey)

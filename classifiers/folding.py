@@ -5,7 +5,9 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 
 from classifiers.clues import Clue, is_comparison
+from classifiers.models import Verdict
 from classifiers.paths import Checkout
+from classifiers.readers.exception_chains import PYTHON
 from classifiers.signatures import normalise
 
 # After one of these, every later call in the process fails too. The group is the error's name in words.
@@ -18,16 +20,25 @@ _FAILS_ON_POISONED_CUDA = re.compile(
     rf"{_POISONS_CUDA.pattern}|STATUS_(?:EXECUTION_FAILED|NOT_INITIALIZED|INTERNAL_ERROR|MAPPING_ERROR|ALLOC_FAILED)"
 )
 # After one of these, the compiler misreads the rest of the file.
-_PARSE_ERROR = re.compile(r"expected .{0,30}(?:[;,{}()]|declaration|expression|unqualified-id)|[sS]yntax error|stray ")
+_PARSE_ERROR = re.compile(
+    r"expected .{0,30}(?:[;,{}()]|declaration|expression|unqualified-id)|[sS]yntax error|stray "
+    r"|does not name a (?:template )?type|no template named"
+)
+# What a process says when the one that it talks to has died.
+_PEER_DIED = re.compile(r"Connection (?:closed|reset) by (?:remote )?peer|^(?:E +)?(?:BrokenPipeError|EOFError)\b")
 
 
 def folded(clues: list[Clue], checkout: Checkout) -> list[Clue]:
     """In the order of the log. Errors that differ stay apart."""
-    clues = fold_poisoned(sorted(clues, key=lambda clue: clue.line))
-    clues = _fold_misread(clues)
+    clues = _fold_misread(fold_followers(clues, checkout))
     for key in (_same_test, lambda clue: _same_place(clue, checkout), lambda clue: _same_message(clue, checkout)):
         clues = _fold_by(key, clues)
     return clues
+
+
+def fold_followers(clues: list[Clue], checkout: Checkout) -> list[Clue]:
+    """Folds the errors that another one brings on in the same program. In the order of the log."""
+    return _fold_bereft(_fold_poisoned(sorted(clues, key=lambda clue: clue.line)), checkout)
 
 
 def _fold_by(key: Callable[[Clue], Hashable | None], clues: list[Clue]) -> list[Clue]:
@@ -37,8 +48,9 @@ def _fold_by(key: Callable[[Clue], Hashable | None], clues: list[Clue]) -> list[
     return [replace(first, peers=(*first.peers, *rest)) if rest else first for first, *rest in groups.values()]
 
 
-def _same_test(clue: Clue) -> str | None:
-    return clue.test.name if clue.test else None
+def _same_test(clue: Clue) -> Hashable | None:
+    """Python's runners report a test's teardown and its subtests apart, each with an error of its own."""
+    return clue.test and (clue.test.name, clue.report.error_type if clue.report.language == PYTHON else None)
 
 
 def _same_place(clue: Clue, checkout: Checkout) -> Hashable | None:
@@ -56,6 +68,8 @@ def _same_message(clue: Clue, checkout: Checkout) -> Hashable | None:
         return clue.hit.rule
     if clue.test and clue.generic:
         return "only the name is known"
+    if clue.report.error_type == "linker error" and not (clue.hit and clue.hit.rule.probe):
+        return clue.hit and clue.hit.rule  # one missing library or definition leaves many symbols undefined
     gist, frame = checkout.relative("\n".join(clue.report.gist)), checkout.own_frame(clue.frames)
     if clue.in_source:
         return normalise(gist), None if clue.report.stack_varies else checkout.relative((frame or clue.frames[0]).path)
@@ -64,8 +78,18 @@ def _same_message(clue: Clue, checkout: Checkout) -> Hashable | None:
     return normalise(gist), clue.test is None
 
 
-def fold_poisoned(clues: list[Clue]) -> list[Clue]:
-    """The clues are in the order of the log."""
+def _fold_bereft(clues: list[Clue], checkout: Checkout) -> list[Clue]:
+    traced = [clue for clue in clues if clue.report.language and not clue.test and checkout.own_frame(clue.frames)]
+    bereft = [clue for clue in traced if _PEER_DIED.search(clue.text) and not clue.verdict.excuses]
+    dead = next(
+        (clue for clue in traced if clue not in bereft and clue.verdict is Verdict.LEGIT and not clue.generic), None
+    )
+    if not (dead and bereft):
+        return clues
+    return [_with_consequences(clue, bereft) if clue is dead else clue for clue in clues if clue not in bereft]
+
+
+def _fold_poisoned(clues: list[Clue]) -> list[Clue]:
     first = next((clue for clue in clues if _POISONS_CUDA.search(clue.text)), None)
     if first is None:
         return clues

@@ -36,6 +36,8 @@ _VARYING = [
         (r"\b(?:tmpxft_[0-9a-f_]+-\d+_?|\.?tmp[._-]?[A-Za-z0-9_]{6,}|cc[A-Za-z0-9]{6}(?=\.)|jenkins\d{6,})", "tmp"),
         (r"\b(pip-[a-z-]{1,20}-|TryCompile-|cmTC_|cmake-build-|go-build)\w{5,}\b", r"\1tmp"),
         (r"(?:\b[A-Za-z]:)?(?<![\w.-])(?:/[\w.~-]{1,80}){0,8}?/(?:tmp|Temp|_temp|T)/(?:[^\s/:']{1,100}/)?", "/tmp/"),
+        # `mkdtemp` adds eight random characters to any prefix.
+        (r"(/tmp/(?:[^\s/']{1,100}/){0,8}?\w{1,40}?[_-])[a-z0-9_]{8}(?=[/'\s]|$)", r"\1"),
         (r"(?<![\w./])(?:\.{1,2}/)+", ""),
         (r"(\.[A-Za-z+]\w{0,9}|Makefile|Dockerfile)(?::\d+(?:[:.-]\d+){0,3}|:?[(\[]\d+(?:[,:] ?\d+){0,3}[)\]])", r"\1"),
         (r"(?i)\b(line|column|col)[ :=]+\d+|(?m:^\s*\d+:\d+(?= ))", r"\1"),

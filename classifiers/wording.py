@@ -30,7 +30,8 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 
 _COMMAND = _any_of(
-    r"^\+{1,9} (?!ERROR)\S|^\$ |^\[command\]|^(?:PS )?[A-Z]:\\[^>]{0,200}>|^ > \S*git\S* |^\[Pipeline\]",
+    r"^(?!\+\+\+ (?:b/|\S+\t))\+{1,9} (?!ERROR)\S",
+    r"^\$ |^\[command\]|^(?:PS )?[A-Z]:\\[^>]{0,200}>|^ > \S*git\S* |^\[Pipeline\]",
     r"^(?:#\d+ | ?> )\[[^\]]{1,60}\] RUN |^Step \d+/\d+ : |^\[[^\]]{1,200}\] \$ ",
 )
 _QUOTE = _any_of(
@@ -68,7 +69,7 @@ _CONSEQUENCE = _any_of(
     r" (?:has |have |was )?(?:failed|failure|stopped|aborted|terminated|errored)\W*(?:$|in \d|with ))",
     r"(?i:\b\d+ (?:\w+ )?(?:errors?|failures?|failed|failing|problems?)\b|\b(?:failures|errors|fail(?:ed)?) ?[:=] *\d)",
     r"^\S*make(?:\[\d+\])?: (?:\*\*\*|Leaving|Target)|recipe for target|^ninja: build stopped|^FAILED: \S+\.\w",
-    r"^npm (?:ERR!|error)|^error Command failed|^Traceback \(most|^During handling of|^The above exception",
+    r"^npm (?:ERR!|error)|^error Command failed|^(?:\S+> )?Traceback \(most|^During handling of|^The above exception",
     r"^\s*\+ Exception Group Traceback|^Error in sys\.excepthook:|^Exception ignored (?:in|on|while)\b",
     r"(?i:\bpass(?:ed)?:? \d+,? +fail(?:ed)?:? \d)",
     r"^Call Stack|^\W*(?i:errors?|fail(?:ures?|ed)?|caused by)\W*$",
@@ -85,6 +86,7 @@ _ERROR = _any_of(
     rf"{_ALONE}(?i:error|fatal|panic|fail|failure|exception|abort)(?: ?\[[\w -]+\]| [A-Z]+\d+)? ?[:!](?!:)",
     r"(?:^|[\s(\[])[\w.$:]{0,200}[a-z](?:Error|Exception)(?::(?!:)|\)|$)",
     r"^\s*(?:Error|Fatal|Failed|error)\s|^E: |^e: |^\*\* \(|^\s*\[(?:fail(?:ed)?|error)\] |^Direct leak of \d",
+    r"^(?:Binary files |Files )?\S+ (?:and )?\S+ differ(?:: (?:byte|char) \d|$)",
     r"^\s*(?:[✗✘✖❌\u00d7\u2a2f]|not ok\b)|\bpanicked at|Segmentation fault|core dumped|^diff (?:--git|-u)|^Diff in ",
 )
 _DIAGNOSTIC = re.compile(r"^\s*(?:\[\w+\] )?(?:[A-Z]:)?[^\s:]{1,300}\.[A-Za-z]\w{0,9}(?::\d+){1,2}(?::| -) ?\S+ \S")
@@ -116,7 +118,7 @@ ASSERTION = _any_of(
 # What tools say as they pass on the failure of a download.
 _FETCH = (
     r"(?:download|fetch|clon(?:e|ing)|\bpull|\bpush|upload|resolv|connect|network|socket|\bssl|\btls|proxy|transfer"
-    r"|retriev|submodule|repodata|mirror|registry|index-pack)"
+    r"|to install\b|retriev|submodule|repodata|mirror|registry|index-pack)"
 )
 _REMOTE = r"(?:http|\burl|remote|repositor|channel|metadata|dependenc|request|source|update)"
 _FAILED = r"(?:fail|unable|could ?n[o']t|can ?not|can't|error|problem|abort|refus)"

@@ -63,6 +63,8 @@ def read_sanitizer(anchor: Anchor) -> Report | None:
         stacks = sorted(stacks[:2], key=lambda stack: [(f.path, f.line or 0) for f in stack if not is_library(f.path)])
     else:
         gist += [re.sub(r"^==\d+==| at 0x.*", "", text).strip() for _, text in accesses[:1]]
+    if found["tool"] == "LeakSanitizer":  # many callers allocate through one helper
+        gist += [frame.function or "" for frame in stacks[0] if not is_library(frame.path)][:3]
     message, lines = (anchor.number, *numbers(accesses)), (anchor.number, *numbers(body))
     is_fatal = found["tool"] not in ("LeakSanitizer", "ThreadSanitizer")
     return Report(message, lines, tuple(gist), found["type"], stacks[0], crash=is_fatal)

@@ -2,7 +2,17 @@
 
 import re
 from dataclasses import replace
+from itertools import pairwise
 
+from classifiers.readers.exception_chains import (
+    DIRECT_CAUSE,
+    EXCEPTION,
+    FILE,
+    OTHER_CAUSE,
+    PYTHON,
+    Raised,
+    chain_report,
+)
 from classifiers.readers.report import (
     Anchor,
     Frame,
@@ -14,7 +24,6 @@ from classifiers.readers.report import (
     numbers,
     while_matching,
 )
-from classifiers.readers.tracebacks import DIRECT_CAUSE, EXCEPTION, FILE, OTHER_CAUSE, PYTHON, Raised, chain_report
 
 # A short entry starts with its place. A long one ends with it.
 _SHORT = re.compile(r"^(?P<path>(?:[A-Za-z]:)?[^\s:][^:]*):(?P<line>\d+): in (?P<function>\S+)$")
@@ -83,6 +92,9 @@ def _read_doctest(rows: list[Numbered], frames: tuple[Frame, ...]) -> Report | N
         return None
     message = while_matching(re.compile(r"\S"), iter(rows[start:]))
     examples = [text.partition(">>> ")[2] for _, text in rows[:start] if ">>> " in text]
+    examples += [text.strip() for (_, above), (_, text) in pairwise(rows[:start]) if above == "Failed example:"]
+    if examples and not frames:  # doctest's own heading has the place
+        frames = tuple(Frame.of(groups_of(found)) for _, text in rows[:1] if (found := FILE.match(text)))
     frames = tuple(replace(frame, statement=examples[-1] if examples else None) for frame in frames)
     gist = first_paragraph([text for _, text in message], most=10)
     return Report(numbers(message), numbers(rows), gist, "DocTestFailure", frames, language=PYTHON)

@@ -46,6 +46,8 @@ class Report:
     stack_varies: bool = False
     # The process died, so whatever it had left to do did not run.
     crash: bool = False
+    # The exception that was on its way up when this one was raised, as in a `finally` block.
+    interrupted: "Report | None" = None
 
     @property
     def line(self) -> int:

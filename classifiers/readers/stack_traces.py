@@ -103,8 +103,11 @@ def read_stack_trace(anchor: Anchor) -> Report | None:
     message = [(anchor.number, anchor.text), *below[:start]]
     headline = re.sub(r'^\s*Exception in thread "[^"]*" | \[recovered.*\]$', "", anchor.text)
     gist = first_paragraph([headline, *(text for _, text in below[:start])])
+    said = [row for row in message if row[1]]
+    if anchor.text.endswith(("Error", "Exception")):  # with no message of its own, it only passes its cause on
+        said = [row for row in (*message, *causes) if _CAUSED_BY.match(row[1])][-1:] + said
     return Report(
-        message=numbers([row for row in message if row[1]]),
+        message=tuple(dict.fromkeys(numbers(said))),
         lines=numbers(message, stack),
         gist=(*gist, *(text.strip() for _, text in causes[-1:])),
         error_type=kind,

@@ -93,6 +93,35 @@ def test_two_equal_assertions_in_one_test_differ_by_their_statement(classify):
     assert len({classify(log).findings[0].signature for log in logs}) == 2
 
 
+def test_a_rank_that_lost_its_peer_follows_from_the_rank_that_died(classify):
+    rank = '[rank{0}]: Traceback (most recent call last):\n[rank{0}]:   File "t.py", line {0}, in go\n[rank{0}]: {1}\n'
+    log = rank.format(1, "RuntimeError: Connection closed by peer [10.0.0.2]:7") + rank.format(2, "KeyError: 'lr'")
+    assert [finding.error_type for finding in classify(log).findings] == ["KeyError"]
+
+
+def test_the_symbols_that_one_link_lacks_are_one_finding_that_names_them_all(classify):
+    line = "a.cpp:(.text+0xb): undefined reference to `{}'\n"
+    (two,), (three,) = (classify("".join(map(line.format, symbols))).findings for symbols in ("fg", "fgh"))
+    assert two.signature != three.signature
+
+
+def test_a_teardown_that_fails_too_is_another_finding(classify):
+    teardown = section("ERROR at teardown of test_total", "KeyError: 'db'", "conftest.py:9")
+    assert len(classify(f"==== ERRORS ====\n{teardown}{pytest_run(FAILED)}").findings) == 2
+
+
+def test_what_a_tests_child_died_of_is_in_the_signature(classify):
+    child = '---- Captured stderr call ----\nTraceback (most recent call last):\n  File "cli.py", line 1, in go\n{}\n'
+    failed = section("test_cli", "assert 1 == 0\nE    +  where 1 = result.returncode")
+    logs = (pytest_run(failed + child.format(error)) for error in ("KeyError: 'lr'", "ZeroDivisionError: by zero"))
+    assert len({classify(log).findings[0].signature for log in logs}) == 2
+
+
+def test_how_far_two_arrays_are_apart_is_among_the_values(classify):
+    error = "AssertionError:\nE   Not equal to tolerance\nE\nE   Max absolute difference among violations: 0.25"
+    assert classify(pytest_run(section("test_total", error))).findings[0].values == ("0.25",)
+
+
 def test_equal_errors_in_one_file_are_counted(classify):
     error = 'cart.py:{}: error: Name "rate" is not defined  [name-defined]\n'
     (one,), (three,) = (classify("".join(map(error.format, lines))).findings for lines in ([3], [3, 8, 9]))

@@ -38,6 +38,58 @@ REPORTS = {
         ''',
         ("KeyError", "cart.py", 3, "rate"),
     ),
+    "a DataLoader's worker": (
+        """
+        Traceback (most recent call last):
+          File "train.py", line 6, in <module>
+            for batch in loader:
+        IndexError: Caught IndexError in DataLoader worker process 0.
+        Original Traceback (most recent call last):
+          File "data.py", line 5, in __getitem__
+            return self.rows[index]
+        >>IndexError: list index out of range
+        """,
+        ("IndexError", "data.py", 5, "__getitem__"),
+    ),
+    "a DataLoader's worker under pytest": (
+        """
+        ===== FAILURES =====
+        ____ test_epoch ____
+        test_train.py:6: in test_epoch
+            list(loader)
+        E   IndexError: Caught IndexError in DataLoader worker process 0.
+        E   Original Traceback (most recent call last):
+        E     File "data.py", line 5, in __getitem__
+        E       return self.rows[index]
+        >>E   IndexError: list index out of range
+        ===== 1 failed in 1.00s =====
+        """,
+        ("IndexError", "data.py", 5, "__getitem__"),
+    ),
+    "Python's doctest": (
+        f"""
+        {"*" * 70}
+        File "cart.py", line 3, in cart.total
+        Failed example:
+            total()
+        >>Expected:
+            4
+        Got:
+            3
+        {"*" * 70}
+        1 items had failures:
+        """,
+        ("DocTestFailure", "cart.py", 3, "cart.total"),
+    ),
+    "a Java error that only passes on its cause": (
+        """
+        Exception in thread "main" java.lang.ExceptionInInitializerError
+        >>Caused by: java.lang.NumberFormatException: For input string: "x"
+        \tat java.base/java.lang.Integer.parseInt(Integer.java:668)
+        \tat Cart.<clinit>(Cart.java:1)
+        """,
+        ("java.lang.ExceptionInInitializerError", "Cart.java", 1, "Cart.<clinit>"),
+    ),
     "an exception group": (
         """
           + Exception Group Traceback (most recent call last):

@@ -15,6 +15,7 @@ SAME = [
     ("cannot read /tmp/tmpab12cd_x/data.csv", "cannot read /tmp/tmpzz99yy00/data.csv"),
     ("/tmp/pytest-of-ci/pytest-3/test_a0/out.txt", "/tmp/pytest-of-root/pytest-17/popen-gw2/test_a0/out.txt"),
     ("/tmp/tmpxft_00005cdf_00000000-7_sort.ii", "/tmp/tmpxft_0000a1b2_00000000-9_sort.ii"),
+    ("no /tmp/tmpab12cd_x/ckpt_sld56koi/model.pt", "no /tmp/tmpzz99yy00/ckpt_1f0j_xnq/model.pt"),
     ("ptx input, line 44; error", "ptx input, line 343; error"),
     ("==4121==ERROR: heap-use-after-free", "==77==ERROR: heap-use-after-free"),
     ("run.sh: line 24:  7119 Aborted", "run.sh: line 25: 81234 Aborted"),

@@ -9,6 +9,12 @@ CURL = "curl: (22) The requested URL returned error: 503\n"
 DISK = "OSError: [Errno 28] No space left on device"
 COMPILE = "src/cart.c:3:1: error: unknown type name 'price'\n"
 NO_MPI = "ci.sh: line 3: mpicc: command not found\n"
+HUB = "requests.exceptions.HTTPError: 503 Server Error: Service Unavailable for url: https://zenodo.org/a.bin\n"
+MEANWHILE = "\nDuring handling of the above exception, another exception occurred:\n\n"
+
+
+def traceback(error, path="run.py"):
+    return f'Traceback (most recent call last):\n  File "{path}", line 3, in <module>\n    go()\n{error}'
 
 
 def step(name, output, failed=True):
@@ -32,6 +38,11 @@ EXCUSED = {
     "a build on a full disk": ("a.c:9:1: fatal error: error writing to /tmp/a.s: No space left on device\n", "infra"),
     "before a tolerated command": (CURL + "+ cp core.1 out/\ncp: cannot stat 'core.1'\n+ true\n", "flaky"),
     "after an error that the script expected": (f"{NO_MPI}Continuing without MPI\n{CURL}", "flaky"),
+    "an uncaught exception": (traceback(HUB), "flaky"),
+    "after a library's own cache miss": (
+        traceback("KeyError: 1\n", "/usr/lib/a.py") + MEANWHILE + traceback(HUB),
+        "flaky",
+    ),
     "two excuses": (step("get", CURL) + step("save", DISK + "\n"), "infra"),
 }
 NOT_EXCUSED = {
@@ -40,6 +51,14 @@ NOT_EXCUSED = {
     "after an error in the project, whatever the script says": f"{COMPILE}Continuing anyway\n{CURL}",
     "in a tolerated command": f"+ ./check.sh\n+ ./upload.sh\n{CURL}+ true\n",
     "in a flood of real errors": "".join(f"a.c:{n}:1: error: no member m{n}\n" for n in range(30_000)) + CURL,
+    "in a finally block": traceback("ValueError: bad price\n") + MEANWHILE + traceback(HUB),
+    "in a thread": "Exception in thread Thread-1 (upload):\n" + traceback(HUB),
+    "in an exit handler": "Exception ignored in atexit callback: <function upload>\n" + traceback(HUB),
+    "logged, before a plain last word": "ERROR:root:no upload\n" + traceback(HUB) + "accuracy 0.61 is below 0.90\n",
+    "after another of make's targets failed": f"make: *** [golden] Error 1\n{CURL}make: *** [data] Error 22\n",
+    "after a diff": f"diff --git a/a.h b/a.h\n--- a/a.h\n+++ b/a.h\n@@ -1 +1 @@\n-1\n+2\n{CURL}",
+    "after cmp": f"golden.txt out.txt differ: byte 1, line 1\n{CURL}",
+    "in a CTest test that went on": f"1/1 Test #1: solve ....***Failed    0.05 sec\n{CURL}residual 0.31\n",
     "recovered, then a real error": CURL + "Retrying\n" + COMPILE,
     "recovered, then a silent failure": CURL + "Retrying in a moment\ngot it\n",
     "followed by a success": CONDA + "Successfully installed shop-1.0\n",
