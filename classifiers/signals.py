@@ -83,10 +83,9 @@ def _position(clue: Clue, strength: Strength, earlier: Clue | None, survey: Surv
     # Test runners and parallel builds carry on after a failure.
     yield "distance", -distance * (strength < Strength.TEST_OR_SOURCE)
     yield "distance_if_unknown", -distance * (strength < Strength.KNOWN_MESSAGE)
-    yield "distance_if_vague", -distance * (strength < Strength.WORDED_AS_ERROR)
     yield "work_went_on", -(clue.line < survey.progress_at and not clue.test)
     yield "printed_on_the_side", -survey.is_aside(clue.line)
     if earlier:
         is_one_run = bool(clue.test) or not earlier.line < survey.progress_at < clue.line
-        yield "not_the_first", -1
+        yield "not_the_first_error", -(strength >= Strength.WORDED_AS_ERROR)
         yield "after_another_like_it", -(strength is Strength.TEST_OR_SOURCE and is_one_run)

@@ -86,6 +86,7 @@ _ERROR = _any_of(
     rf"{_ALONE}(?i:error|fatal|panic|fail|failure|exception|abort)(?: ?\[[\w -]+\]| [A-Z]+\d+)? ?[:!](?!:)",
     r"(?:^|[\s(\[])[\w.$:]{0,200}[a-z](?:Error|Exception)(?::(?!:)|\)|$)",
     r"^\s*(?:Error|Fatal|Failed|error)\s|^E: |^e: |^\*\* \(|^\s*\[(?:fail(?:ed)?|error)\] |^Direct leak of \d",
+    r"\bE(?:NOENT|ACCES|PERM|EXIST|ISDIR|MFILE): ",
     r"^(?:Binary files |Files )?\S+ (?:and )?\S+ differ(?:: (?:byte|char) \d|$)",
     r"^\s*(?:[✗✘✖❌\u00d7\u2a2f]|not ok\b)|\bpanicked at|Segmentation fault|core dumped|^diff (?:--git|-u)|^Diff in ",
 )

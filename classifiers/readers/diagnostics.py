@@ -1,4 +1,4 @@
-"""Errors at a place in a file: a compiler's with its notes and instantiation chain, a linter's, a linker's, CMake's."""
+"""Errors at a place in a file: a compiler's with its notes and instantiation chain, a linter's, a linker's."""
 
 import re
 from dataclasses import replace
@@ -9,7 +9,6 @@ from classifiers.readers.report import (
     Frame,
     Numbered,
     Report,
-    first_paragraph,
     groups_of,
     indent,
     numbers,
@@ -49,10 +48,6 @@ _UNDEFINED = re.compile(
 )
 _IN_OBJECT = re.compile(r"[iI]n function .(?P<function>.*)':$")
 _REFERENCE = re.compile(r"(?P<path>[^\s:(]+\.(?!o\b|a\b)\w+):(?:(?P<line>\d+)|\(\.|function )")
-_CMAKE = re.compile(
-    r"^\s*CMake Error (?:at (?P<path>.+?):(?P<line>\d+)(?: \((?P<statement>\w+)\))?|in (?P<path__2>\S+)):$"
-)
-_CMAKE_CALL = re.compile(r"^\s+(?P<path>\S+):(?P<line>\d+) \((?P<statement>\w+)\)$")
 
 
 def read_diagnostic(anchor: Anchor) -> Report | None:
@@ -143,15 +138,6 @@ def read_fortran(anchor: Anchor) -> Report | None:
     return Report((anchor.number,), (*numbers(above[start:]), anchor.number), (anchor.text,), "error", (frame,))
 
 
-def read_diff(anchor: Anchor) -> Report | None:
-    """What a formatter would change."""
-    if not (anchor.text.startswith("--- ") and next(anchor.below(), (0, ""))[1].startswith("+++ ")):
-        return None
-    body = while_matching(re.compile(r"^(?!--- )(?:[-+ @]|$)"), anchor.below())
-    changes = tuple(text for _, text in body[1:] if text.startswith(("-", "+")))
-    return Report((anchor.number,), (anchor.number, *numbers(body)), (anchor.text.partition("\t")[0], *changes))
-
-
 def read_linker(anchor: Anchor) -> Report | None:
     """Every user of a symbol reports it, in any order, so the symbol alone identifies the error."""
     if not (found := _UNDEFINED.search(anchor.text)) or re.search(r"Error: |lookup error", anchor.text):
@@ -168,19 +154,3 @@ def read_linker(anchor: Anchor) -> Report | None:
         frames=tuple(Frame.of(function | place) for place in places if place)[:1],
         stack_varies=True,
     )
-
-
-def read_cmake(anchor: Anchor) -> Report | None:
-    if not (found := _CMAKE.match(anchor.text)):
-        return None
-    deeper = re.compile(rf"^$|^ {{{indent(anchor.text) + 1}}}|^\s*Call Stack \(most")
-    below = while_matching(deeper, anchor.below())
-    end = next((n for n, (_, text) in enumerate(below) if text.lstrip().startswith("Call Stack")), len(below))
-    if not (message := [row for row in below[:end] if row[1]]):
-        return None
-    calls = [Frame.of(groups_of(call)) for _, text in below[end:] if (call := _CMAKE_CALL.match(text))]
-    # CMake wraps its text, so a longer path moves the line breaks.
-    gist = " ".join(text.strip() for _, text in message[:8])
-    lines = (anchor.number, *numbers(below))
-    frames = (Frame.of(groups_of(found)), *calls)
-    return Report(numbers(message), lines, first_paragraph([gist]), "CMake Error", frames, (anchor.number,))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from classifiers.log import Log
-from classifiers.readers import cpp_tests, diagnostics, native, pytest_reports, stack_traces, tracebacks
+from classifiers.readers import build_tools, cpp_tests, diagnostics, native, pytest_reports, stack_traces, tracebacks
 from classifiers.readers.report import Anchor, Report
 
 # The narrower form first, where two could read one line.
@@ -21,9 +21,10 @@ _READERS = (
     cpp_tests.read_doctest,
     stack_traces.read_go_race,
     stack_traces.read_rust_panic,
-    diagnostics.read_diff,
+    build_tools.read_diff,
     diagnostics.read_linker,
-    diagnostics.read_cmake,
+    build_tools.read_cmake,
+    build_tools.read_gradle,
     diagnostics.read_annotated_source,
     diagnostics.read_fortran,
     diagnostics.read_diagnostic,

@@ -42,7 +42,8 @@ _BETWEEN_FRAMES = re.compile(
 )
 _CAUSED_BY = re.compile(r"^\s*[Cc]aused by: ")
 _TYPE = re.compile(
-    r"(?<![\w.$])(?!LoadError|InitError|Exception in thread)((?:[\w$]+(?:\.|::))*\w*(?:Error|Exception|Failure))\b|^\s*(panic):"
+    r"(?<![\w.$])(?!LoadError|InitError|Exception in thread)"
+    r"((?:[\w$]+(?:\.|::))*\w*(?:Error|Exception|Failure))\b|^\s*(panic):"
 )
 _HEADING = re.compile(r"^\s*(?:Exception in thread|Unhandled exception|Uncaught|panic: |fatal error: |ERROR: |\*\* \()")
 _MARKED_SOURCE = re.compile(r"^\s*> *\d+ \|(.*)")

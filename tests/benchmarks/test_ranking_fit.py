@@ -4,7 +4,7 @@ from benchmarks.ranking.choices import AS_IS, UNFAMILIAR, choices_in, labelled_l
 from benchmarks.ranking.fitting import fit, is_chosen_right
 from classifiers.ranking import WEIGHTS
 
-LOG = "the price list is missing\n" + "row\n" * 60 + "the tax table is missing\n"
+LOG = "ERROR: the price list is missing\n" + "row\n" * 60 + "ERROR: the tax table is missing\n"
 
 
 def choices_for(folder, log, line):

@@ -169,6 +169,6 @@ def test_what_changed_since_the_passing_run(classify):
 
 
 def test_a_close_choice_lists_its_runners_up_and_a_clear_one_none(classify):
-    close = classify("the price list is missing\n" + "row\n" * 8 + "the tax table is missing\n")
-    assert {close.findings[0].line, *(each.line for each in close.runners_up)} == {1, 10}
+    close = classify("the price list is missing\n" + "row\n" * 5 + "the tax table is missing\n")
+    assert {close.findings[0].line, *(each.line for each in close.runners_up)} == {1, 7}
     assert classify("src/a.c:3:1: error: unknown type name 'price'\nmake: *** [all] Error 2\n").runners_up == ()
