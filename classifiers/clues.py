@@ -85,7 +85,8 @@ def clues_among(survey: Survey, lines: Iterable[int], reports: list[Report]) -> 
 def clue_of(survey: Survey, report: Report) -> Clue:
     """A clean-up that fails on the network or the machine must not hide the mistake that came before it."""
     clue, earlier = _own_clue(survey, report), report.interrupted
-    while earlier and (clue.verdict.excuses or _IO_ERROR.search(report.error_type or "")):
+    is_secondary = clue.verdict.excuses or _IO_ERROR.search(report.error_type or "") or "previous error" in clue.text
+    while earlier and is_secondary:
         if survey.checkout.own_frame(earlier.frames) and not _IO_ERROR.search(earlier.error_type or ""):
             return mistake if not (mistake := _own_clue(survey, earlier)).verdict.excuses else clue
         earlier = earlier.interrupted

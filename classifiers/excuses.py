@@ -16,9 +16,10 @@ _DEFAULT_MAX_DISTANCE = 150
 # An error further above the excuse than this did not stop the step.
 _LINES_ABOVE, _LINES_ABOVE_IF_KNOWN = 8, 100
 _CHAIN_LINES = 6
+_NEAREST_EXCUSES = 20
 
 _RETRY = re.compile(r"(?i)\b(?:retrying|retry scheduled|will (?:be )?retr|trying again|falling back|fall ?back to)")
-_NOT_FATAL = re.compile(r"Exception in thread [^\"]|Exception ignored|(?:future|task): <")
+_NOT_FATAL = re.compile(r"Exception in thread [^\"]|(?:future|task): <")
 _TARGET_FAILED = re.compile(r"make(?:\[\d+\])?: \*\*\* \[")
 _REFUSAL = re.compile(r"(?:^|[\s\[(])40[134](?:$|[\s\]):,])")
 _COMPARISON = re.compile(r"(?i)assert(?:ion)?(?:error|\b)|^\W*(?:expected|actual|received|got|want)\b ?:")
@@ -58,7 +59,10 @@ def _is_under(cause: Clue, error: Clue) -> bool:
 
 def unexplained(clue: Clue, excuses: list[Clue], survey: Survey) -> bool:
     """Whether a line that is no excuse may be a failure of its own, which the excuses must then not hide."""
-    return _may_be_a_failure(clue, excuses[0], survey) and not any(_follows_from(clue, e, survey) for e in excuses)
+    if not _may_be_a_failure(clue, excuses[0], survey):
+        return False
+    nearest = sorted(excuses, key=lambda excuse: abs(excuse.line - clue.line))[:_NEAREST_EXCUSES]
+    return not any(_follows_from(clue, excuse, survey) for excuse in nearest)
 
 
 def _stands(excuse: Clue, survey: Survey) -> bool:
@@ -72,7 +76,7 @@ def _stands(excuse: Clue, survey: Survey) -> bool:
 
 
 def _was_survived(excuse: Clue, survey: Survey) -> bool:
-    """A traceback of a thread or an exit handler, or one that the program logged before it went on."""
+    """A traceback of a thread or a task, or one that the program logged before it went on."""
     if not excuse.report.language:
         return False
     above, below = survey.log.line(excuse.report.lines[0] - 1), survey.sorts.get(excuse.report.lines[-1] + 1)

@@ -99,7 +99,7 @@ def _with_tests(tests: list[Clue], doubts: list[Clue], survey: Survey) -> Failur
     certain = [clue for clue in doubts if clue not in late and _beside_tests(clue, survey)]
     beside = _independent(certain, tests) + _one_for_each_burst(late, survey)
     found = folded([*tests, *(_put_to_test(clue, survey) for clue in beside)], survey.checkout)
-    ranking = ranked([clue for clue in found if clue.test or clue.in_source], survey)
+    ranking = ranked([clue for clue in found if clue.in_source or any(c.test for c in taken_down(clue))], survey)
     return Failures([ranking.best, *(clue for clue in found if clue is not ranking.best)], ranking)
 
 
@@ -114,7 +114,8 @@ def _beside_tests(clue: Clue, survey: Survey) -> bool:
     """Tests print all sorts of errors. Only a broken build, a crash or a dead script is another failure."""
     if survey.is_aside(clue.line) or clue.generic:
         return False
-    is_crash = clue.is_crash and not survey.also_in_passing_run(clue.text)
+    is_sanitized = clue.hit is not None and clue.hit.rule.id == "compute-sanitizer/error"
+    is_crash = (clue.is_crash or is_sanitized) and not survey.also_in_passing_run(clue.text)
     # A coverage floor is printed above the summary, which may be the first to name the tests.
     is_late = clue.line > survey.failed.tests[0].line or clue.kind is Kind.LINT
     is_late = is_late and _ends_the_step(clue, survey) and _is_an_error(clue, survey)

@@ -4,12 +4,13 @@ import math
 import re
 from collections.abc import Iterator
 from enum import IntEnum
+from itertools import islice
 
 from classifiers.clues import Clue
 from classifiers.models import Kind
 from classifiers.rule import Role
 from classifiers.survey import Survey
-from classifiers.wording import TROUBLE, Sort
+from classifiers.wording import TROUBLE, WARNINGS_ARE_FATAL, Sort, sort_of
 
 # Positive speaks for the clue, and negative against it.
 Signals = dict[str, float]
@@ -25,18 +26,17 @@ class Strength(IntEnum):
     CONSEQUENCE = 0
     LAST_OUTPUT = 1
     COMPLAINT = 2
-    WORDED_AS_ERROR = 3
-    KNOWN_FORM = 4
-    KNOWN_MESSAGE = 5
-    TEST_OR_SOURCE = 6
+    PLACE_AND_MESSAGE = 3
+    WORDED_AS_ERROR = 4
+    KNOWN_FORM = 5
+    KNOWN_MESSAGE = 6
+    TEST_OR_SOURCE = 7
 
 
-_BY_ROLE = {Role.CAUSE: Strength.KNOWN_MESSAGE, Role.ERROR: Strength.KNOWN_FORM, Role.WRAPPER: Strength.CONSEQUENCE}
 _BY_SORT = {
     Sort.ERROR: Strength.WORDED_AS_ERROR,
-    Sort.DIAGNOSTIC: Strength.WORDED_AS_ERROR,
+    Sort.DIAGNOSTIC: Strength.PLACE_AND_MESSAGE,
     Sort.COMPLAINT: Strength.COMPLAINT,
-    Sort.WARNING: Strength.CONSEQUENCE,
     Sort.CONSEQUENCE: Strength.CONSEQUENCE,
 }
 
@@ -59,10 +59,16 @@ def signals_of(clues: list[Clue], survey: Survey) -> list[Signals]:
 
 
 def _strength(clue: Clue, survey: Survey) -> Strength:
-    if clue.test or clue.in_source:
+    if clue.test or clue.in_source or any(each.test for each in clue.consequences):
         return Strength.TEST_OR_SOURCE
+    if clue.role is Role.WRAPPER:  # some say no more than an exit code, and some name what could not be done
+        return Strength.COMPLAINT if sort_of(clue.text) is Sort.ERROR else Strength.CONSEQUENCE
     if clue.role:
-        return _BY_ROLE[clue.role]
+        return Strength.KNOWN_MESSAGE if clue.role is Role.CAUSE else Strength.KNOWN_FORM
+    if survey.sort(clue.line) is Sort.WARNING and not clue.report.language:
+        ending = map(survey.log.text, islice(survey.sorts, 2 * _NEAR_LINES))
+        is_fatal = any(map(WARNINGS_ARE_FATAL.search, ending))
+        return Strength.WORDED_AS_ERROR if is_fatal else Strength.LAST_OUTPUT if clue.frames else Strength.CONSEQUENCE
     return Strength.KNOWN_FORM if clue.report.language else _BY_SORT.get(survey.sort(clue.line), Strength.LAST_OUTPUT)
 
 
@@ -75,6 +81,7 @@ def _looks(clue: Clue, strength: Strength, survey: Survey) -> Iterator[tuple[str
     yield "trouble_above", -sum(survey.sorts.get(line) in TROUBLE for line in above) / _NEAR_LINES
     yield "few_words", -(len(clue.text.split()) < _FEW_WORDS and strength < Strength.KNOWN_FORM)
     yield "network", -(clue.kind is Kind.NETWORK)
+    yield "network_survived", -(clue.kind is Kind.NETWORK and survey.distance(clue.line) > 0)
     yield "in_the_passing_run", -(not clue.test and survey.also_in_passing_run(clue.text))
 
 
@@ -87,5 +94,5 @@ def _position(clue: Clue, strength: Strength, earlier: Clue | None, survey: Surv
     yield "printed_on_the_side", -survey.is_aside(clue.line)
     if earlier:
         is_one_run = bool(clue.test) or not earlier.line < survey.progress_at < clue.line
-        yield "not_the_first_error", -(strength >= Strength.WORDED_AS_ERROR)
+        yield "not_the_first_error", -(strength >= Strength.PLACE_AND_MESSAGE)
         yield "after_another_like_it", -(strength is Strength.TEST_OR_SOURCE and is_one_run)

@@ -78,7 +78,7 @@ def survey_step(log: Log, step: Step, checkout: Checkout, rules: RuleSet, baseli
     tail = _tail(step)
     survey.sorts = {line: survey.sort(line) for line in tail}
     survey.reports = survey.reports_among({*tail, *survey.hits} - failed.lines, step.lines)
-    survey.passing = passing_output(log, tail[::-1]).union(_got_past(survey))
+    survey.passing = passing_output(log, tail[::-1]).union(_got_past(survey), _ignored(survey))
     _measure(survey)
     return survey
 
@@ -87,6 +87,13 @@ def _tail(step: Step) -> list[int]:
     lines = range(step.lines.start, step.cleanup.start) if step.cleanup else step.lines
     after = range(step.cleanup.stop, step.lines.stop) if step.cleanup else range(0)
     return [*after[-TAIL_LINES:][::-1], *lines[-TAIL_LINES:][::-1]]
+
+
+def _ignored(survey: Survey) -> Iterator[int]:
+    """Python prints what a destructor or an exit handler raises, and goes on."""
+    for report in survey.reports:
+        if "Exception ignored " in survey.log.text(report.lines[0] - 1):
+            yield from report.lines
 
 
 def _got_past(survey: Survey) -> Iterator[int]:

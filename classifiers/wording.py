@@ -86,6 +86,7 @@ _ERROR = _any_of(
     rf"{_ALONE}(?i:error|fatal|panic|fail|failure|exception|abort)(?: ?\[[\w -]+\]| [A-Z]+\d+)? ?[:!](?!:)",
     r"(?:^|[\s(\[])[\w.$:]{0,200}[a-z](?:Error|Exception)(?::(?!:)|\)|$)",
     r"^\s*(?:Error|Fatal|Failed|error)\s|^E: |^e: |^\*\* \(|^\s*\[(?:fail(?:ed)?|error)\] |^Direct leak of \d",
+    r"^(?:Program|Thread \d+ \S+) (?:received|terminated with) signal SIG",
     r"\bE(?:NOENT|ACCES|PERM|EXIST|ISDIR|MFILE): ",
     r"^(?:Binary files |Files )?\S+ (?:and )?\S+ differ(?:: (?:byte|char) \d|$)",
     r"^\s*(?:[✗✘✖❌\u00d7\u2a2f]|not ok\b)|\bpanicked at|Segmentation fault|core dumped|^diff (?:--git|-u)|^Diff in ",
@@ -138,6 +139,7 @@ FAILED_TO_TIDY = re.compile(
     r"^(?:\S+: (?:line )?\d+: )?(?:rm|rmdir|cp|mv|cat|ls|find|tar|tail|du|kill|pkill|killall|umount|curl|dmesg): "
     r"|No such (?:container|image|process|network|volume)|(?i:^\W*error.{0,30}\bupload)"
 )
+WARNINGS_ARE_FATAL = re.compile(r"(?i)warnings?\b.{0,30}(?:as errors?|strict mode)|too many warnings|max-warnings")
 # What a script says after an error that it expected. It also skips things after a real one.
 CARRIES_ON = re.compile(
     r"(?i)\b(?:fall(?:ing)? ?back|continuing|proceeding|ignoring|keeping|optional|^waiting for|trying again|retrying"

@@ -14,6 +14,7 @@ _READERS = (
     native.read_sanitizer,
     native.read_compute_sanitizer,
     native.read_valgrind,
+    native.read_signal,
     native.read_assertion,
     native.read_uncaught,
     cpp_tests.read_googletest,

@@ -17,7 +17,8 @@ _INTERRUPTION = re.compile(r"KeyboardInterrupt|RecursionError")
 _EXAMPLE = re.compile(r"\s*(?:Falsifying (?:explicit )?example|Failing test case)")
 # Code that is compiled as the program runs fails with the compiler's whole output, warnings first, as its message.
 _COMPILER_ERROR = re.compile(
-    r"(?P<path>[^\s:(]+\.(?:cuh?|[ch](?:pp|c)?))[:(](?P<line>\d+)(?::\d+)?\)?: (?P<message>(?:\w+ )?error: .*)"
+    r"(?<![^\s:(])(?P<path>[^\s:(]+\.(?:cuh?|[ch](?:pp|c)?))[:(](?P<line>\d+)(?::\d+)?\)?: "
+    r"(?P<message>(?:\w+ )?error: .*)"
 )
 # NumPy and PyTorch say how far two arrays are apart only in a further paragraph.
 _HOW_FAR = re.compile(r"Mismatched elements|(?:Max|Greatest) absolute difference|(?:nan|inf) location mismatch")
@@ -53,8 +54,10 @@ def chain_report(chain: list[Raised], lines: tuple[int, ...]) -> Report | None:
     is_repeat = bool(earlier) and earlier[-1].message[0][1] == texts[0]
     innermost_first = [*earlier, last] if is_repeat else [last, *earlier[::-1]]
     found = EXCEPTION.match(texts[0])
+    # Triton's error only gives the place of its cause.
+    root = earlier[passed_on].message[:1] if earlier[passed_on:] and re.search(r"\d:$", texts[0]) else []
     report = Report(
-        message=numbers([line for line in last.message if line[1].strip()]),
+        message=numbers(root, [line for line in last.message if line[1].strip()]),
         lines=lines,
         gist=(*_gist(texts), *(f"from {raised.message[0][1].strip()}" for raised in earlier[:1])),
         error_type=found["type"] if found else "AssertionError" if texts[0].startswith("assert") else None,

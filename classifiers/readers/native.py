@@ -17,7 +17,7 @@ from classifiers.readers.report import (
 
 _SANITIZER = re.compile(
     r"(?:ERROR|WARNING): (?P<tool>\w+Sanitizer): (?P<type>.+?)(?: on | \(|:| in thread| 0x|$)"
-    r"|(?P<path>[^\s:]+):(?P<line>\d+):\d+: (?P<message>runtime error: .*)"
+    r"|(?<![^\s:])(?P<path>[^\s:]+):(?P<line>\d+):\d+: (?P<message>runtime error: .*)"
 )
 _STACK = re.compile(r"^\s*#\d+ ")
 _FRAME = re.compile(r"^\s*#\d+ (?:0x\w+ in )?(?P<function>.+?) (?P<path>[^\s(]+?):(?P<line>\d+)(?::\d+)?(?: \(.*\))?$")
@@ -35,9 +35,11 @@ _GPU_FRAME = re.compile(
 _VALGRIND = re.compile(r"^==\d+== (?P<message>\S.*)")
 _VALGRIND_FRAME = re.compile(r"(?:at|by) 0x\w+: (?P<function>.+) \((?P<path>[^\s:]+):(?P<line>\d+)\)$")
 _ASSERT = re.compile(
-    r"(?P<path>[^\s:]+):(?P<line>\d+): (?P<function>.+?): (?:block: \[.*?\] ?, thread: \[.*?\],? )?"
+    r"(?<![^\s:])(?P<path>[^\s:]+):(?P<line>\d+): (?P<function>.+?): (?:block: \[.*?\] ?, thread: \[.*?\],? )?"
     r"(?P<message>Assertion .(?P<statement>.*). failed)"
 )
+_SIGNAL = re.compile(r"(?:Program|Thread \d+ \S+) (?:received|terminated with) signal (SIG(?:SEGV|FPE|ABRT|BUS|ILL))")
+_DEBUGGER_FRAME = re.compile(r"(?m)^#\d+ +(?:0x\w+ in )?(?P<function>[^\s(]+).* at (?P<path>\S+):(?P<line>\d+)$")
 _TERMINATE = re.compile(r"terminate called after throwing an instance of '(?P<type>.*)'")
 _RAISED_FROM = re.compile(r"^Exception raised from (?P<function>.+) at (?P<path>\S+):(?P<line>\d+)")
 
@@ -101,6 +103,16 @@ def read_valgrind(anchor: Anchor) -> Report | None:
     frames = tuple(Frame.of(groups_of(frame)) for _, text in body if (frame := _VALGRIND_FRAME.search(text)))
     gist = found["message"].partition(" in loss record")[0]
     return Report((anchor.number,), (anchor.number, *numbers(body)), (gist,), "memory error", frames)
+
+
+def read_signal(anchor: Anchor) -> Report | None:
+    """gdb's and gfortran's. gfortran puts each frame's place on a line of its own."""
+    if not (found := _SIGNAL.match(anchor.text)):
+        return None
+    body = while_matching(re.compile(r"^$|^#\d+ |^\s+at |^Backtrace|^0x\w+ in |^\d+\t|^\w+ \(.*\) at "), anchor.below())
+    joined = "\n".join(text for _, text in body).replace("\n\t", " ")
+    frames = tuple(Frame.of(groups_of(frame)) for frame in _DEBUGGER_FRAME.finditer(joined))
+    return Report((anchor.number,), (anchor.number, *numbers(body)), (found[1],), found[1], frames, crash=True)
 
 
 def read_assertion(anchor: Anchor) -> Report | None:

@@ -21,6 +21,27 @@ LOGS = {
            Compiling thiserror v1.0.50
         [3/9] Building CXX object error.cpp.o
         """,
+    "a warning, where warnings are fatal": """
+        >>WARNING -  index.md links to install.md, which is gone
+        copying the pages
+        Aborted with 1 warnings in strict mode!
+        """,
+    "Gradle: the innermost cause": """
+        * What went wrong:
+        Execution failed for task ':cart:compileJava'.
+        > Could not resolve all files for configuration ':cart:compileClasspath'.
+        >>   > No variants of main match the consumer attributes:
+               - Doesn't say anything about its usage (required compile-time)
+
+        * Try:
+        """,
+    "not what a destructor raised": """
+        >>three rows are left over
+        Exception ignored in: <function Cart.__del__ at 0x7f62bdf9a750>
+        Traceback (most recent call last):
+          File "cart.py", line 5, in __del__
+        AttributeError: 'Cart' object has no attribute 'rows'
+        """,
     "not a count of zero": """
         >>cannot open the price list
         Errors: 0, 0 failed

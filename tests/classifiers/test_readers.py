@@ -138,6 +138,29 @@ REPORTS = {
         """,
         ("heap-buffer-overflow", "src/cart.cc", 7, "total(int*)"),
     ),
+    "gfortran's backtrace": (
+        """
+        >>Program received signal SIGFPE: Floating-point exception - erroneous arithmetic operation.
+
+        Backtrace for this error:
+        #0  0x7f3cce2218c2 in ???
+        #1  0x559a693f71e0 in total
+        \tat src/cart.f90:4
+        """,
+        ("SIGFPE", "src/cart.f90", 4, "total"),
+    ),
+    "compute-sanitizer around pytest": (
+        """
+        >>========= Invalid __global__ read of size 4 bytes
+        =========     at total+0x60 in cart.cu:7
+        =========     by thread (28,0,0) in block (0,0,0)
+        ===== FAILURES =====
+        ____ test_total ____
+        E   RuntimeError: CUDA error: unspecified launch failure
+        ===== 1 failed in 1.00s =====
+        """,
+        ("Invalid __global__ read", "cart.cu", 7, "total"),
+    ),
     "the assert that Catch2 reports as a signal": (
         f"""
         >>cart_test: cart.cc:7: int total(): Assertion `count > 0' failed.
