@@ -80,7 +80,6 @@ def _looks(clue: Clue, strength: Strength, survey: Survey) -> Iterator[tuple[str
     yield "under_a_heading", any(_HEADING.search(survey.log.text(line)) for line in above)
     yield "trouble_above", -sum(survey.sorts.get(line) in TROUBLE for line in above) / _NEAR_LINES
     yield "few_words", -(len(clue.text.split()) < _FEW_WORDS and strength < Strength.KNOWN_FORM)
-    yield "network", -(clue.kind is Kind.NETWORK)
     yield "network_survived", -(clue.kind is Kind.NETWORK and survey.distance(clue.line) > 0)
     yield "in_the_passing_run", -(not clue.test and survey.also_in_passing_run(clue.text))
 

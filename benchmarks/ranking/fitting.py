@@ -14,7 +14,7 @@ Vector = NDArray[np.float64]
 _SHRINKAGE = 0.003
 # What is known for certain, and what the labelled logs are too few or too short to teach.
 _AT_LEAST = {"in_the_passing_run": 3.0, "printed_on_the_side": 6.0, "work_went_on": 0.7, "distance": 0.2}
-_AT_LEAST |= {step.name.lower(): 0.4 for step in Strength}
+_AT_LEAST |= {"after_another_like_it": 1.0} | {step.name.lower(): 0.4 for step in Strength}
 
 
 def fit(choices: list[Choice], names: list[str]) -> dict[str, float]:
