@@ -1,8 +1,10 @@
 """Reads a `[[rule]]` table, and says what is wrong with it."""
 
 import re
+import tomllib
 from collections.abc import Mapping
 from enum import StrEnum
+from pathlib import Path
 from typing import Any, TypeVar
 
 import re2
@@ -19,6 +21,8 @@ _KEYS = (*_TEXT_KEYS, "verdict", "kind", "role", "details", "generic", "match", 
 # `upstream` takes evidence from the base branch, which no line of a log can give.
 _VERDICTS = [verdict for verdict in Verdict if verdict != Verdict.UPSTREAM]
 _SYMBOL_FACTS = {"removed_in", "added_in", "replacement"}
+_FRAGMENT = re.compile(r"(?<!\\)\(\?&(\w+)\)")
+_FRAGMENTS: dict[str, str] = tomllib.loads(Path(__file__).with_name("fragments.toml").read_text(encoding="utf-8"))
 _Choice = TypeVar("_Choice", bound=StrEnum)
 
 
@@ -26,6 +30,7 @@ def read_rule(table: Mapping[str, Any], custom: bool = False) -> Rule:
     """Checks keys and types. `check_patterns` does the slow part."""
     try:
         _check_keys(table)
+        table = {**table, **{key: _expanded(table[key]) for key in ("pattern", *_CONDITIONS) if key in table}}
         return Rule(
             **{"title": table["id"]} | {key: table[key] for key in _TEXT_KEYS if table.get(key)},
             verdict=_choice(table, "verdict", _VERDICTS, Verdict.UNKNOWN),
@@ -68,6 +73,12 @@ def _check_keys(table: Mapping[str, Any]) -> None:
         raise ValueError("`generic` must be true or false")
     if not re.fullmatch(r"[\w./+-]{1,100}", table["id"]):
         raise ValueError("`id` must be at most 100 letters, digits and ./+-_, such as team/licence-server")
+
+
+def _expanded(pattern: str) -> str:
+    if unknown := [name for name in _FRAGMENT.findall(pattern) if name not in _FRAGMENTS]:
+        raise ValueError(f"there is no fragment (?&{unknown[0]}); the fragments are {', '.join(_FRAGMENTS)}")
+    return _FRAGMENT.sub(lambda fragment: _FRAGMENTS[fragment[1]], pattern)
 
 
 def _check_literals(pattern: str) -> None:

@@ -132,7 +132,9 @@ class Outline:
         step, self._step, self._echoing = self._step, Step(name, number), False
         step.last = number - 1
         said_last = step.annotation and (step.cleanup.start or number) - step.annotation <= _LAST_WORDS
-        kept = self._failed if step.exit_line else self._annotated if said_last else None
+        # A runner may add an annotation of its own under a failed step's exit code.
+        is_postscript = not step.name and bool(self._failed) and self._failed[-1].last == step.first - 1 == number - 2
+        kept = self._failed if step.exit_line else self._annotated if said_last and not is_postscript else None
         if kept is not None:
             kept.append(step)
             if len(kept) > MAX_FAILED_STEPS:

@@ -56,6 +56,7 @@ def test_switching_off(classify, glob):
         ({"verdict": "upstream"}, "must be one of legit, flaky, infra, unknown"),
         ({"kind": ["build"]}, "`kind`"),
         ({"verdcit": "infra"}, "unknown key `verdcit`"),
+        ({"unless": "(?&own_hots)"}, "no fragment"),
         ({"remedy": "Restart {host}."}, "no pattern has a group"),
         ({"match": [{"txt": "x"}]}, "an example"),
     ],

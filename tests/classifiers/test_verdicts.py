@@ -43,6 +43,7 @@ EXCUSED = {
         traceback("KeyError: 1\n", "/usr/lib/a.py") + MEANWHILE + traceback(HUB),
         "flaky",
     ),
+    "with the runner's postscript": (step("get", CURL) + "##[error]Executing the custom container failed.\n", "flaky"),
     "two excuses": (step("get", CURL) + step("save", DISK + "\n"), "infra"),
 }
 NOT_EXCUSED = {
