@@ -8,7 +8,7 @@ from app.orchestration import autotesting, probing, test_results, upgrade
 from app.orchestration.announcing import announce
 from app.orchestration.automatic import plan_reruns
 from app.orchestration.lookups import Lookups
-from app.orchestration.verdict_history import record_findings, record_verdicts
+from app.orchestration.verdict_history import has_unjudged_findings, record_findings, record_verdicts
 from app.providers.interface import State
 from app.pulls.subjects import landed_subject, proposals_at
 from app.reports.checks import check_content, has_check, is_gated, want_check
@@ -95,10 +95,13 @@ def _record_for_lists(project: Project, lookups: Lookups, unreported: list[Asses
     for assessment in unreported:
         with project.write() as session:
             record_verdicts(project, session, assessment)
-    if lookups.proposals or not any(job.failed for job in lookups.snapshot.jobs):
+    failed = [execution for job in lookups.snapshot.jobs for execution in job.failed]
+    if lookups.proposals or not failed:
         return
     with project.read() as session:
-        landed = landed_subject(project, session, lookups.sha)
+        # A branch's commit may have hundreds of jobs, and is not judged again for each that ends.
+        is_due = lookups.snapshot.finished or has_unjudged_findings(session, failed)
+        landed = landed_subject(project, session, lookups.sha) if is_due else None
     if landed:
         assessment = assess(project, landed)
         with project.write() as session:

@@ -5,6 +5,7 @@ from dataclasses import asdict
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from app.builds.tables import Execution
 from app.diagnoses.tables import StoredFinding
 from app.operations import tallies
 from app.repositories.project import Project
@@ -49,6 +50,11 @@ def record_findings(session: Session, assessment: Assessment) -> None:
     ids = {execution_id for execution_id, _ in verdicts}
     for row in session.scalars(sa.select(StoredFinding).where(StoredFinding.execution_id.in_(ids))) if ids else ():
         row.judged = verdicts.get((row.execution_id, row.content["signature"]), row.judged)
+
+
+def has_unjudged_findings(session: Session, executions: list[Execution]) -> bool:
+    query = sa.select(StoredFinding.execution_id).where(StoredFinding.execution_id.in_([e.id for e in executions]))
+    return session.scalar(query.where(StoredFinding.judged.is_(None)).limit(1)) is not None
 
 
 def _scope(project: Project, assessment: Assessment) -> dict[str, object]:
