@@ -67,6 +67,22 @@ class _Episode:
         return any(mark in self.failures[0].message for mark in marks)
 
 
+def doubtful_spans(commits: Sequence[tuple[str, str]], own_marks: Sequence[str]) -> list[range]:
+    """Where a branch had this very change, or one that was since reverted. A race seen then may be the change's own.
+
+    `commits` are SHAs and messages, oldest first.
+    """
+    reverts = [(index, message) for index, (_, message) in enumerate(commits) if _REVERT.search(message)]
+    spans = []
+    for index, (sha, message) in enumerate(commits):
+        names = (f"commit {sha}", '"' + message.partition("\n")[0] + '"')
+        end = next((at for at, said in reverts if at > index and any(name in said for name in names)), None)
+        is_own = any(mark in message for mark in own_marks) and not _REVERT.search(message)
+        if end is not None or is_own:
+            spans.append(range(index, len(commits) if end is None else end))
+    return spans
+
+
 def read_base(
     branch: str,
     own: Symptom,
@@ -83,7 +99,9 @@ def read_base(
     nearest = before[-1] if before else None
     episodes = _episodes(results)
     foreign = [e for e in episodes if not e.is_begun_by(own_marks)]
-    lasting = [episode for episode in foreign if not episode.reverted_by]
+    spans = doubtful_spans([(result.sha, result.message) for result in results], own_marks)
+    doubtful = {results[index].sha for span in spans for index in span}
+    lasting = [e for e in foreign if not e.reverted_by and any(each.sha not in doubtful for each in e.failures)]
     current = next((episode for episode in foreign if _holds(episode, nearest)), None)
     discounted = [episode for episode in episodes if episode not in lasting and episode is not current]
     passes = [result for result in before if result.outcome == Outcome.PASSED]

@@ -16,7 +16,7 @@ from app.history.timeline import Timeline, timelines_of
 from app.providers.interface import State
 from app.pulls.subjects import Subject
 from app.repositories.project import Project
-from app.triage.base import BaseRecord, BaseResult, Outcome, read_base
+from app.triage.base import BaseRecord, BaseResult, Outcome, doubtful_spans, read_base
 from app.triage.shards import Shards
 from classifiers.models import Finding, Kind, Verdict
 
@@ -27,6 +27,17 @@ class _Loaded:
     by_error: dict[str | None, list[tuple[Brief, Symptom]]]
     # The failed executions that only the network or the machine stopped, and that say nothing about the code.
     cut_off: set[int]
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """The base's commits, and the times, at which it had this very change or one that was since reverted."""
+
+    shas: set[str]
+    periods: list[tuple[datetime, datetime | None]]
+
+    def cover(self, time: datetime) -> bool:
+        return any(start <= time and (end is None or time <= end) for start, end in self.periods)
 
 
 class BaseResults:
@@ -54,11 +65,14 @@ class BaseResults:
         records = [self._read(timeline, execution, finding, symptom) for timeline in self._timelines_of(execution)]
         return next((record for record in records if record.nearest), records[0] if records else None)
 
-    def landed_at(self, execution: Execution) -> datetime | None:
-        """When this change was first on its base, if it ever was. From then on, other PRs may have had its code."""
-        commits = (commit for each in self._timelines_of(execution) for commit in each.included + each.later)
-        own = (commit for commit in commits if any(mark in commit.message for mark in self._own_marks))
-        return min((commit.arrived_at for commit in own), default=None)
+    def doubts(self, execution: Execution) -> Doubts:
+        doubts = Doubts(set(), [])
+        for commits in (timeline.included + timeline.later for timeline in self._timelines_of(execution)):
+            for span in doubtful_spans([(commit.sha, commit.message) for commit in commits], self._own_marks):
+                doubts.shas.update(commits[index].sha for index in span)
+                end = commits[span.stop].arrived_at if span.stop < len(commits) else None
+                doubts.periods.append((commits[span.start].arrived_at, end))
+        return doubts
 
     def _timelines_of(self, execution: Execution) -> list[Timeline]:
         key = (execution.run_id, execution.tested_base_sha)

@@ -32,20 +32,22 @@ class Flakes:
         self._project, self._session, self._subject, self._as_of = project, session, subject, as_of
         self._timelines: dict[Environment, Timeline] = {}
 
-    def known(self, execution: Execution, finding: Finding, symptom: Symptom, reported: Reported) -> Flake | None:
-        """Only if each of its tests is. One that now fails too often speaks for them."""
+    def known(
+        self, execution: Execution, finding: Finding, symptom: Symptom, reported: Reported, doubtful: set[str]
+    ) -> Flake | None:
+        """Only if each of its tests is, outside the `doubtful` commits. One that now fails too often speaks for all."""
         is_default = self._subject.branch == self._project.repository.default_branch
         if symptom.error is None or reported.is_mass_failure or not is_default:
             return None
         flakes = []
         for name in finding.tests:
-            if (flake := self._flake(execution, finding, symptom.of_test(name), name, reported)) is None:
+            if (flake := self._flake(execution, finding, symptom.of_test(name), name, reported, doubtful)) is None:
                 return None
             flakes.append(flake)
         return min(flakes, key=lambda flake: flake.surge is None, default=None)
 
     def _flake(
-        self, execution: Execution, finding: Finding, own: Symptom, name: str, reported: Reported
+        self, execution: Execution, finding: Finding, own: Symptom, name: str, reported: Reported, doubtful: set[str]
     ) -> Flake | None:
         twin = reported.matched.get(name)
         test = twin.test if twin else find_test(self._project, self._session, name)
@@ -57,7 +59,8 @@ class Flakes:
             if trials := self._timeline(environment).trials(test.number):
                 story = classify(trials)
                 flakes = [trial for trial in story.sure_flakes if trial.signature in signatures]
-                if story.health != Health.FLAKY or not flakes or not self._logs_agree(own, flakes, twin):
+                is_known = any(flake.sha not in doubtful for flake in flakes)
+                if story.health != Health.FLAKY or not is_known or not self._logs_agree(own, flakes, twin):
                     return None
                 surge = self._surge(execution.job, test.number, signatures, len(flakes) / story.runs)
                 return Flake(self._subject.branch, len(flakes), story.runs, flakes[-1].url, surge)

@@ -91,8 +91,8 @@ class Gatherer:
         subject, first, last = self._subject, failed[0], failed[-1]
         passes = [e for e in job.executions if e.state == State.PASSED and e.attempt > last.attempt]
         hits = self._hits.get(symptom.error or "", [])
-        if landed_at := self._base.landed_at(first):
-            hits = [hit for hit in hits if hit.at < landed_at or symptom.is_outside]
+        doubts = self._base.doubts(first)
+        hits = [hit for hit in hits if symptom.is_outside or not doubts.cover(hit.began_at)]
         pull_url = subject.pull.url if subject.pull else ""
         reported = self._reported[own.id]
         test_files = [reported.matched[test].test.file for test in finding.tests if test in reported.matched]
@@ -114,7 +114,7 @@ class Gatherer:
             changed_set_up=changed_set_up_behind(finding, self.diff, first.run.files),
             touches_set_up=self._touches_set_up,
             trials=tuple(self._trials.get((own.id, finding.signature), ())),
-            flake=self._flakes.known(own, finding, symptom, reported),
+            flake=self._flakes.known(own, finding, symptom, reported, doubts.shas),
         )
 
     def _repeat(self, finding: Finding, first: Execution, again: Execution) -> Repeat:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import takewhile
-from typing import TypeVarTuple
+from typing import Any, TypeVarTuple
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session, aliased
 
-from app.builds.tables import Execution
+from app.builds.tables import Execution, Run
 from app.diagnoses.sameness import Symptom, is_covered, is_same_error, may_be_one_flake
 from app.diagnoses.tables import StoredFinding
 from app.providers import uploads
@@ -37,6 +37,8 @@ class Hit:
     pull: Pull
     sha: str
     job_id: int
+    # When its run was created, and so which base it had; and when it failed.
+    began_at: datetime
     at: datetime
     url: str
     machine: str
@@ -80,6 +82,7 @@ def load_hits(
     columns = (
         Execution.head_sha,
         Execution.job_id,
+        Run.created_at,
         ended,
         Execution.url,
         Execution.machine,
@@ -87,11 +90,13 @@ def load_hits(
         StoredFinding.symptom,
     )
     query = _with_pulls(sa.select(StoredFinding.error, Pull, *columns).select_from(StoredFinding).join(Execution))
-    query = query.where(StoredFinding.repository_id == project.id, StoredFinding.error.in_(errors))
+    query = query.join(Execution.run).where(StoredFinding.repository_id == project.id, StoredFinding.error.in_(errors))
     query = query.where(failed_since(since), Execution.completed_at <= as_of if as_of else sa.true())
     hits: dict[str, list[Hit]] = defaultdict(list)
-    for row in session.execute(query.order_by(Execution.completed_at.desc(), Execution.url).limit(MAX_SIGHTINGS)):
-        hits[row.error].append(Hit(*row[1:-1], symptom=Symptom.from_json(row.symptom)))
+    rows = session.execute(query.order_by(Execution.completed_at.desc(), Execution.url).limit(MAX_SIGHTINGS))
+    for row in rows:
+        fields: tuple[Any, ...] = (*row[1:-1], Symptom.from_json(row.symptom))
+        hits[row.error].append(Hit(*fields))
     return hits
 
 

@@ -111,12 +111,16 @@ def test_a_change_that_uses_up_its_machine_is_not_infra_while_no_one_else_has_it
     assert world.verdict(filling) == "infra tentative"
 
 
-def test_a_race_that_others_met_while_the_change_was_on_the_base_does_not_excuse_landing_it_again(world, repo):
-    title = "Compute the bandwidth in parallel"
-    repo.start_run("test", commit=repo.push(message=f"{title} (#7)")).succeed()
+def test_a_race_that_was_seen_while_the_change_was_on_the_base_does_not_excuse_landing_it_again(world, repo):
+    repo.start_run("test", commit=repo.push(message="Use threads (#7)")).succeed()
     race(repo.open_pull("unlucky"))
-    repo.start_run("test", commit=repo.push(message=f'Revert "{title} (#7)"')).succeed()
-    assert ruling(world, race(repo.open_pull(title=f'Reland "{title} (#7)"'))) == ("legit tentative", False)
+    repo.start_run("test", commit=repo.push()).fail("test", FAILS).rerun("test").succeed()
+    repo.start_run("test", commit=repo.push()).succeed()
+    repo.start_run("test", commit=repo.push(message='Revert "Use threads (#7)"')).succeed()
+    pull = race(repo.open_pull(title="Use threads, second try"))
+    assert ruling(world, pull) == ("legit tentative", False)
+    race(repo.open_pull("after the revert"))
+    assert ruling(world, pull) == ("flaky confirmed", True)
 
 
 def timed(seconds):
