@@ -88,7 +88,8 @@ def _was_retried(last_excuse: Clue, survey: Survey) -> bool:
     following = range(last_excuse.line, survey.step.lines.stop)
     retry = next((line for line in following[:4] if _RETRY.search(survey.log.text(line))), None)
     after = range(retry + 1, following.stop)[:50] if retry else range(0)
-    return any(survey.sorts.get(line) in (Sort.PLAIN, Sort.COMMAND) for line in after if not survey.is_aside(line))
+    went_on = (line for line in after if not survey.is_aside(line))
+    return any(survey.sorts.get(line) is Sort.PLAIN or line == survey.command_at for line in went_on)
 
 
 def _beside_a_refusal(excuse: Clue, survey: Survey) -> bool:

@@ -100,7 +100,7 @@ def _got_past(survey: Survey) -> Iterator[int]:
     """Errors right after which the script says how it carries on. None that has a place in the project's code."""
     report_ending_at = {report.lines[-1]: report for report in survey.reports}
     for line, sort in survey.sorts.items():
-        is_remark = sort in (Sort.PLAIN, Sort.DETAIL, Sort.WARNING, Sort.COMPLAINT)
+        is_remark = sort in (Sort.PLAIN, Sort.DETAIL, Sort.WARNING, Sort.COMPLAINT, Sort.CONSEQUENCE)
         text = survey.log.text(line)
         if not (is_remark and not text[:1].isspace() and (said := CARRIES_ON.search(text))):
             continue
@@ -118,7 +118,7 @@ def _measure(survey: Survey) -> None:
     distance = 0
     for line, sort in survey.sorts.items():
         survey.distances[line] = distance
-        if line in reported or (line in survey.passing and sort is not Sort.SUCCESS):
+        if line in reported or line in survey.passing:
             continue
         distance += sort in (Sort.PLAIN, Sort.SUCCESS, Sort.COMMAND, Sort.WARNING)
         if sort is Sort.SUCCESS:

@@ -122,7 +122,7 @@ def _judge(row: Row, result: Row) -> Iterator[tuple[str, bool]]:
         path = f"/{(planted or findings)[0]['path']}".replace("/../", "/").replace("/./", "/")
         yield "path", path.endswith(f"/{row['path']}") or f"/{row['path']}".endswith(path)
     if "stopped_early" in row:
-        yield "stopped", (result["stopped_early"] is not None) == row["stopped_early"]
+        yield "stopped", (result.get("stopped_early") is not None) == row["stopped_early"]
     if "retried_tests" in row:
         reported = result["failed_tests"] + [finding["test"] or "" for finding in findings]
         yield "retried", any(test in name for test in row["retried_tests"] for name in reported)

@@ -105,6 +105,15 @@ def test_the_symbols_that_one_link_lacks_are_one_finding_that_names_them_all(cla
     assert two.signature != three.signature
 
 
+def test_pytests_subtests_are_read_and_folded(classify):
+    subtests = [section(f"Cart.test_sizes (size={n})", "KeyError: 1") for n in (1, 8)]
+    summary = "".join(f"SUBFAILED(size={n}) test_cart.py::Cart::test_sizes - KeyError: 1\n" for n in (1, 8))
+    (finding,) = classify(
+        pytest_run(*subtests, before_summary=f"==== short test summary info ====\n{summary}")
+    ).findings
+    assert (finding.test, finding.error_type) == ("test_cart.py::Cart::test_sizes", "KeyError")
+
+
 def test_a_teardown_that_fails_too_is_another_finding(classify):
     teardown = section("ERROR at teardown of test_total", "KeyError: 'db'", "conftest.py:9")
     assert len(classify(f"==== ERRORS ====\n{teardown}{pytest_run(FAILED)}").findings) == 2

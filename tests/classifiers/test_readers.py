@@ -202,7 +202,8 @@ REPORTS = {
     "a Julia test that throws": (
         """
         cart: Error During Test at test/runtests.jl:3
-          Got exception outside of a @test
+          Test threw exception
+          Expression: total(prices) == 4
         >>  BoundsError: attempt to access 3-element Vector{Float64} at index [5]
           Stacktrace:
            [1] getindex

@@ -28,7 +28,8 @@ class Function:
         """The edit that puts `statements` first in the body, after the docstring."""
         first = self.node.body[ast.get_docstring(self.node) is not None]
         line = min([first.lineno, *(decorator.lineno for decorator in getattr(first, "decorator_list", []))])
-        return {self.path: with_line(self.text, line, indent(statements, " " * first.col_offset))}
+        margin = self.text.split("\n")[first.lineno - 1][: first.col_offset]
+        return {self.path: with_line(self.text, line, indent(statements, margin))}
 
     @property
     def returns_value(self) -> bool:
