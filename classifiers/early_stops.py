@@ -18,7 +18,7 @@ def _cut_a_run_short(crash: Clue, survey: Survey) -> bool:
     if crash.test and crash.test in survey.failed.tests:
         return crash.report.language == "go" or _was_running_a_test(crash, survey)
     return crash.test is not None or (
-        crash.line > survey.failed.last_line and not survey.failed.tallied and bool(crash.report.language)
+        crash.line > survey.tests_end and not survey.failed.tallies and bool(crash.report.language)
     )
 
 

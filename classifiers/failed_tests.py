@@ -30,9 +30,8 @@ class FailedTests:
     lines: set[int] = field(default_factory=set)
     # A line showing that more tests failed than these.
     more_at: int | None = None
-    # Where the runners' account of them ends.
-    last_line: int = 0
-    tallied: bool = False
+    # The lines on which runners count their failures.
+    tallies: list[int] = field(default_factory=list)
     stop_reason: str | None = None
 
 
@@ -50,8 +49,7 @@ def find_failed_tests(log: Log, lines: range, stop: int | None = None) -> Failed
     count, counted_at = max(tallies, default=(0, 0))
     if count > len(found) + len({test.key for test in retried}) or len(found) > MAX_TESTS:
         too_many_at = counted_at or found[-1].line
-    last_line = max([*(number for _, number in tallies), *told], default=0)
-    return FailedTests(tests, told, too_many_at, last_line, bool(tallies), _stop_reason(sighted))
+    return FailedTests(tests, told, too_many_at, [number for _, number in tallies], _stop_reason(sighted))
 
 
 def _sight(log: Log, lines: range) -> tuple[_Sighted, int | None]:

@@ -106,7 +106,7 @@ def _with_tests(tests: list[Clue], doubts: list[Clue], survey: Survey) -> Failur
 def _is_a_caught_signal(clue: Clue, tests: list[Clue], survey: Survey) -> bool:
     """Catch2 and doctest report a signal and then die of it, which the shell reports again."""
     has_caught_one = any(test.test and test.test.form.language == CPP and test.is_crash for test in tests)
-    is_next = 0 < clue.line - survey.failed.last_line <= _SAME_FAILURE_LINES
+    is_next = 0 < clue.line - survey.tests_end <= _SAME_FAILURE_LINES
     return has_caught_one and is_next and clue.is_crash and not clue.frames
 
 
@@ -130,7 +130,7 @@ def _ended_a_script(clue: Clue, survey: Survey) -> bool:
 
 def _after_the_tests(clue: Clue, survey: Survey) -> bool:
     """No test is running any more, so an error is a failure of its own unless it only says that tests failed."""
-    end = max(survey.failed.last_line, survey.test_passed_at)
+    end = max(survey.tests_end, survey.test_passed_at)
     if clue.line <= end or not _is_an_error(clue, survey):
         return False
     is_next_command = end < survey.command_at < clue.line

@@ -62,7 +62,7 @@ def _strength(clue: Clue, survey: Survey) -> Strength:
     if clue.test or clue.in_source or any(each.test for each in clue.consequences):
         return Strength.TEST_OR_SOURCE
     if clue.role is Role.WRAPPER:  # some say no more than an exit code, and some name what could not be done
-        return Strength.COMPLAINT if sort_of(clue.text) is Sort.ERROR else Strength.CONSEQUENCE
+        return Strength.COMPLAINT if clue.is_crash or sort_of(clue.text) is Sort.ERROR else Strength.CONSEQUENCE
     if clue.role:
         return Strength.KNOWN_MESSAGE if clue.role is Role.CAUSE else Strength.KNOWN_FORM
     if survey.sort(clue.line) is Sort.WARNING and not clue.report.language:

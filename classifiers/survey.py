@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from classifiers.baseline import Baseline
 from classifiers.failed_tests import FailedTests, find_failed_tests
@@ -49,6 +50,11 @@ class Survey:
             return self.distances.get(line, 0)
         earliest = next(reversed(self.distances))
         return self.distances[earliest] + max(earliest - line, 0)
+
+    @cached_property
+    def tests_end(self) -> int:
+        """Where the runners' account of the failed tests ends."""
+        return max({*self.failed.lines, *self.failed.tallies} - self.passing, default=0)
 
     def is_aside(self, line: int) -> bool:
         return line in self.passing or line in self.step.cleanup

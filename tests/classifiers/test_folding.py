@@ -65,6 +65,17 @@ def test_a_failure_after_the_summary_is_a_finding_of_its_own(classify, second):
     assert both[0].signature == alone[0].signature
 
 
+def test_dockers_repeat_of_the_summary_does_not_hide_a_crash_after_it(classify):
+    lines = (pytest_run(FAILED) + "bash: line 1: 221 Aborted                 pytest").split("\n")
+    log = [
+        *(f"#9 3.416 {line}" for line in lines),
+        "------",
+        " > [5/5] RUN pytest:",
+        *(f"3.416 {x}" for x in lines[-2:]),
+    ]
+    assert [finding.line for finding in classify("\n".join(log)).findings] == [5, len(lines)]
+
+
 def test_a_script_that_died_before_the_tests_is_a_finding_and_a_logged_exception_is_none(classify):
     traceback = 'Traceback (most recent call last):\n  File "smoke.py", line 2, in {}\n    go()\nKeyError: 1\n'
     logs = (traceback.format(function) + pytest_run(FAILED) for function in ("<module>", "test_rate"))
