@@ -1,1 +1,1 @@
-"""The citriage service: a package per domain."""
+"""The citriage service. docs/architecture.md follows one failed job through it."""

@@ -19,8 +19,8 @@ from typing import Any
 
 import httpx
 
-from app.demo.github.hub import Delivery as Webhook
-from app.intake.tables import Delivery
+from app.cli.demo.github.hub import Delivery as Webhook
+from app.worker.tables import Delivery
 from tests.conftest import POSTGRES_URL, empty_database
 from tests.logs import COMPILE_ERROR, CONDA, failing_test
 from tests.world import SECRET, InlineWorld, ProcessWorld

@@ -7,11 +7,11 @@ import time
 from pathlib import Path
 from xml.parsers import expat
 
+from app.builds.project import Project
+from app.builds.services import open_services
+from app.builds.tables import Repository
+from app.core.settings import Settings
 from app.flaky_tests.uploads import Claim, receive
-from app.repositories.project import Project
-from app.repositories.tables import Repository
-from app.services import open_services
-from app.settings import Settings
 
 CASES = 100_000
 FAILURES = 100

@@ -5,9 +5,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from app.builds.finding_tables import StoredFinding
 from app.builds.tables import BaseCommit, Commit, Execution, Job, Run
-from app.diagnoses.tables import StoredFinding
-from app.storage.database import Database
+from app.core.database import Database
 from classifiers.diagnosis import diagnose
 from tests.logs import CONDA, failing_test
 

@@ -19,20 +19,20 @@ from typing import Any
 
 from fastapi.testclient import TestClient
 
+from app.builds.finding_tables import StoredFinding, StoredLog
+from app.builds.project import Project
+from app.builds.pull_tables import Pull
+from app.builds.repositories import fetch_project
+from app.builds.services import open_services
 from app.builds.tables import BaseCommit, Execution
-from app.demo.github.credentials import as_app
-from app.demo.github.people import create_repository
-from app.demo.github.server import StandIn
-from app.demo.samples import REPOSITORY
-from app.diagnoses.tables import StoredFinding, StoredLog
-from app.logs.blocks import pack
-from app.pulls.tables import Pull
-from app.repositories.project import Project
-from app.repositories.service import fetch_project
-from app.server.application import create_app
-from app.server.running import GC_THRESHOLD
-from app.services import open_services
-from app.settings import Settings
+from app.cli.demo.github.credentials import as_app
+from app.cli.demo.github.people import create_repository
+from app.cli.demo.github.server import StandIn
+from app.cli.demo.samples import REPOSITORY
+from app.core.log_blocks import pack
+from app.core.settings import Settings
+from app.web.application import create_app
+from app.web.server import GC_THRESHOLD
 from benchmarks.pages_history import Month, name_of_test
 from classifiers.reports.identity import identify
 

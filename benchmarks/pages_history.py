@@ -9,16 +9,16 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from app.builds.diff import Diff
+from app.builds.finding_tables import StoredFinding
+from app.builds.project import Project
+from app.builds.pull_tables import Comparison, Pull, PullCommit
 from app.builds.tables import BaseCommit, Commit, Execution, Job, Run
-from app.demo.samples import REPOSITORY, sample_log
-from app.diagnoses.tables import StoredFinding
-from app.flaky_tests.rosters import store_roster
+from app.cli.demo.samples import REPOSITORY, sample_log
+from app.core.columns import Table
+from app.flaky_tests.numbering import store_roster
 from app.flaky_tests.tables import Reading, Record, Source, StoredFailure
-from app.providers import actions
-from app.pulls.diff import Diff
-from app.pulls.tables import Comparison, Pull, PullCommit
-from app.repositories.project import Project
-from app.storage.columns import Table
+from app.integrations.providers import actions
 from app.triage.tables import VerdictChange
 from classifiers.diagnosis import diagnose
 from classifiers.models import Finding, Verdict

@@ -21,12 +21,12 @@ from tempfile import TemporaryDirectory
 
 import httpx
 
-from app.demo.github.credentials import as_app
-from app.demo.github.hub import Hub
-from app.demo.github.people import PullRequest, Repo, create_repository
-from app.demo.github.server import StandIn
-from app.demo.github.state import Commit
-from app.demo.samples import sample_log
+from app.cli.demo.github.credentials import as_app
+from app.cli.demo.github.hub import Hub
+from app.cli.demo.github.people import PullRequest, Repo, create_repository
+from app.cli.demo.github.server import StandIn
+from app.cli.demo.github.state import Commit
+from app.cli.demo.samples import sample_log
 from examples import spgemm_repository as spgemm
 from gpu_probes import launch
 

@@ -9,11 +9,11 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.script import ScriptDirectory
 
-from app.server.schema import all_tables
-from app.settings import Settings
-from app.storage.columns import BIG_INTEGER
-from app.storage.database import open_database
-from app.storage.migrate import alembic_config, migrate
+from app.core.all_tables import all_tables
+from app.core.columns import BIG_INTEGER
+from app.core.database import open_database
+from app.core.migrate import alembic_config, migrate
+from app.core.settings import Settings
 
 
 def render_type(kind: str, item: Any, _context: Any) -> str | Literal[False]:

@@ -1,4 +1,4 @@
-"""Runs on the connection that the service hands over; see app/storage/migrate.py."""
+"""Runs on the connection that the service hands over; see app/core/migrate.py."""
 
 from alembic import context
 

@@ -1,6 +1,6 @@
 """Job output for the service's tests."""
 
-from app.demo.samples import LOST_RUNNER, sample_log
+from app.cli.demo.samples import LOST_RUNNER, sample_log
 
 __all__ = ["COMPILE_ERROR", "CONDA", "CUSPARSE", "LOST_RUNNER", "NOTHING", "failing_test"]
 

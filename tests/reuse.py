@@ -9,9 +9,9 @@ from unittest.mock import patch
 
 import sqlalchemy as sa
 
-from app.server.application import attach, create_app
-from app.services import open_services
-from app.storage.database import Database, open_database
+from app.builds.services import open_services
+from app.core.database import Database, open_database
+from app.web.application import attach, create_app
 
 _spare_apps, _spare_engines = [], []
 _migrated = sqlite3.connect(":memory:", check_same_thread=False)
@@ -38,7 +38,7 @@ def reused_services(settings, clock):
     engine = _spare_engines.pop() if _spare_engines else _movable_engine(settings)
     engine.path = str(path)
     with ExitStack() as stack:
-        with patch("app.services.open_database", return_value=Database(engine)):
+        with patch("app.builds.services.open_database", return_value=Database(engine)):
             services = stack.enter_context(open_services(settings, clock))
         with closing(sqlite3.connect(path)) as file:
             file.backup(_migrated)

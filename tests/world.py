@@ -14,17 +14,17 @@ import httpx
 import sqlalchemy as sa
 from fastapi.testclient import TestClient
 
-from app.clock import Clock
-from app.demo.github.credentials import as_app, as_user
-from app.demo.github.people import create_repository
-from app.demo.github.server import StandIn
-from app.orchestration.handlers import handle
-from app.orchestration.schedule import start_schedule
-from app.reports.rendering import MARKER
-from app.settings import Settings
-from app.storage.database import open_database
-from app.work.queue import Queue
-from app.work.tables import OpenTask
+from app.bot.render_comment import MARKER
+from app.cli.demo.github.credentials import as_app, as_user
+from app.cli.demo.github.people import create_repository
+from app.cli.demo.github.server import StandIn
+from app.core.clock import Clock
+from app.core.database import open_database
+from app.core.settings import Settings
+from app.core.tables import OpenTask
+from app.core.task_queue import Queue
+from app.worker.handlers import handle
+from app.worker.schedule import start_schedule
 from tests.reuse import reused_app, reused_services
 
 SECRET = "webhook-secret"

@@ -1,1 +1,1 @@
-"""What CI ran: commits, runs, jobs and executions."""
+"""Records what CI did: repositories, pull requests, runs, logs and their findings."""

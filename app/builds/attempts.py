@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from app.builds.tables import Execution
-from app.providers import actions
-from app.providers.interface import State
+from app.integrations.providers import actions
+from app.integrations.providers.interface import State
 
 _EXPRESSION = re.compile(r"\$\{\{.*?(?:\}\}|$)")
 

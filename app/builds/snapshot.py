@@ -7,11 +7,11 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.builds.attempts import Attempts, group_attempts
-from app.builds.fetching import runs_of
+from app.builds.fetch_runs import runs_of
+from app.builds.project import Project
 from app.builds.statuses import awaited_statuses
 from app.builds.tables import Execution, Run, Status
-from app.providers.interface import State
-from app.repositories.project import Project
+from app.integrations.providers.interface import State
 
 
 @dataclass(frozen=True)

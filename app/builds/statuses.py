@@ -7,16 +7,16 @@ from fnmatch import fnmatchcase
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.builds.recording import record_listing, touch_commit
+from app.builds.project import Project
+from app.builds.record_runs import record_listing, touch_commit
 from app.builds.tables import Status
-from app.errors import RemoteError
-from app.github import statuses as github
-from app.providers import statuses
-from app.providers.circleci import provider as circleci
-from app.providers.interface import JobReport, RunReport, State
-from app.providers.jenkins import provider as jenkins
-from app.providers.statuses import StatusReport
-from app.repositories.project import Project
+from app.core.errors import RemoteError
+from app.integrations.github import statuses as github
+from app.integrations.providers import statuses
+from app.integrations.providers.circleci import provider as circleci
+from app.integrations.providers.interface import JobReport, RunReport, State
+from app.integrations.providers.jenkins import provider as jenkins
+from app.integrations.providers.statuses import StatusReport
 
 # A workflow's jobs start together, and one look at it serves them all.
 PENDING_DELAY_SECONDS = 2

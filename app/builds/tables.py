@@ -1,13 +1,46 @@
 from datetime import datetime
+from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.providers import statuses
-from app.providers.interface import State
-from app.providers.jenkins import provider as jenkins
-from app.storage.columns import RepositoryId, RowId, Table
+from app.core.columns import ExecutionId, RepositoryId, RowId, Table
+from app.integrations.providers import statuses
+from app.integrations.providers.interface import State
+from app.integrations.providers.jenkins import provider as jenkins
+
+
+class Repository(Table):
+    __tablename__ = "repositories"
+
+    # GitHub's id, so that a rename changes nothing.
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    full_name: Mapped[str]
+    # Lower case, and None once another repository has taken the name.
+    lookup_name: Mapped[str | None] = mapped_column(unique=True)
+    private: Mapped[bool] = mapped_column(default=True)
+    default_branch: Mapped[str] = mapped_column(default="")
+    url: Mapped[str] = mapped_column(default="")
+    installation_id: Mapped[int | None]
+    checked_at: Mapped[datetime | None]
+    # Uninstalled, suspended or deleted. Its data is kept, but not served.
+    is_gone: Mapped[bool] = mapped_column(default=False, server_default=false())
+    reconciled_at: Mapped[datetime | None]
+    # The last good .github/citriage.toml, parsed, and what is wrong with the current one.
+    config: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    config_fault: Mapped[str | None]
+    config_checked_at: Mapped[datetime | None]
+
+
+class BackfilledCommit(Table):
+    """The head of a PR that was already open when citriage came."""
+
+    __tablename__ = "backfilled_commits"
+
+    repository_id: Mapped[RepositoryId] = mapped_column(primary_key=True)
+    sha: Mapped[str] = mapped_column(primary_key=True)
+    at: Mapped[datetime]
 
 
 class Commit(Table):
@@ -213,3 +246,38 @@ class BaseCommit(Table):
 def position(created_at: datetime, run_id: str) -> tuple[datetime, str]:
     """Times are whole seconds; ids grow, and so break ties."""
     return created_at, run_id.zfill(20)
+
+
+class RerunState(StrEnum):
+    QUEUED = "queued"
+    # Recorded before the request leaves: CI may or may not have it.
+    SENDING = "sending"
+    SENT = "sent"
+    # CI has begun the job's new execution.
+    STARTED = "started"
+    DROPPED = "dropped"
+
+
+PENDING = (RerunState.QUEUED, RerunState.SENDING, RerunState.SENT)
+
+
+class Rerun(Table):
+    """An execution is rerun at most once, however often that is asked for."""
+
+    __tablename__ = "reruns"
+    __table_args__ = (Index(None, "repository_id", "requested_at"),)
+
+    execution_id: Mapped[ExecutionId] = mapped_column(primary_key=True)
+    repository_id: Mapped[RepositoryId]
+    # None for an automatic rerun.
+    requested_by: Mapped[str | None]
+    requested_at: Mapped[datetime]
+    uses_budget: Mapped[bool]
+    state: Mapped[RerunState]
+    sent_at: Mapped[datetime | None]
+    # The run's attempt when the request left. A higher one shows that CI acted.
+    sent_attempt: Mapped[int | None]
+    # Why it was dropped.
+    reason: Mapped[str | None]
+
+    execution: Mapped[Execution] = relationship(lazy="joined", innerjoin=True)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.failures import clear_errors
+from app.cli.errors import clear_errors
 from app.cli.targets import parse_repository, private_copy, project_named, settings_for
 
 
@@ -18,10 +18,10 @@ def backtest(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Judge past failures on what was known at the time, and compare that with their reruns. Posts nothing."""
-    from app.backtest.collecting import collect
-    from app.backtest.judging import tally, try_commit
-    from app.backtest.terminal import TerminalProgress, describe
-    from app.services import open_services
+    from app.builds.services import open_services
+    from app.cli.backtest_fetch import collect
+    from app.cli.backtest_judge import tally, try_commit
+    from app.cli.backtest_output import TerminalProgress, describe
 
     logging.basicConfig(level=logging.WARNING, format="citriage: %(message)s")
     with clear_errors():

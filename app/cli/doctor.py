@@ -2,7 +2,7 @@
 
 import typer
 
-from app.cli.failures import clear_errors
+from app.cli.errors import clear_errors
 
 _MARKS = {"ok": ("ok", "green"), "warning": ("note", "yellow"), "broken": ("FIX", "red")}
 
@@ -13,9 +13,9 @@ def register(cli: typer.Typer) -> None:
 
 def doctor() -> None:
     """Check the credentials, permissions, events and last delivery. Exits 1 if there is something to fix."""
-    from app.services import open_services
-    from app.settings import load_settings
-    from app.web.checkup import Health, check_up
+    from app.builds.services import open_services
+    from app.core.settings import load_settings
+    from app.web.health_checks import Health, check_up
     from classifiers.cleaning import printable
 
     with clear_errors(), open_services(load_settings()) as services:

@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
-from app.cli.failures import clear_errors
+from app.cli.errors import clear_errors
+from app.cli.local_reports import Reports, report_files, say
 from app.cli.remote import Repo, Server, call
 from app.cli.rules import complain
-from app.cli.test_reports import Reports, report_files, say
-from app.errors import UserError
+from app.core.errors import UserError
 
 _LISTED = 50
 

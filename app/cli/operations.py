@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from app.cli.failures import clear_errors
-from app.errors import UserError
+from app.cli.errors import clear_errors
+from app.core.errors import UserError
 from classifiers.cleaning import printable
 
 tasks_cli = typer.Typer(help="Background work that keeps failing.", no_args_is_help=True)
@@ -17,9 +17,9 @@ tasks_cli = typer.Typer(help="Background work that keeps failing.", no_args_is_h
 @tasks_cli.command("list")
 def list_tasks(as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False) -> None:
     """List the work whose last run failed, with its error."""
-    from app.operations.failed_work import failed_work
-    from app.services import open_services
-    from app.settings import load_settings
+    from app.builds.services import open_services
+    from app.core.settings import load_settings
+    from app.worker.failed_tasks import failed_work
 
     with clear_errors(), open_services(load_settings()) as services:
         found = failed_work(services)
@@ -34,9 +34,9 @@ def list_tasks(as_json: Annotated[bool, typer.Option("--json", help="Print one J
 @tasks_cli.command("retry")
 def retry_tasks(keys: Annotated[list[str] | None, typer.Argument(help="All of it if none is named.")] = None) -> None:
     """Have a worker try failed work again."""
-    from app.operations.failed_work import retry
-    from app.services import open_services
-    from app.settings import load_settings
+    from app.builds.services import open_services
+    from app.core.settings import load_settings
+    from app.worker.failed_tasks import retry
 
     with clear_errors(), open_services(load_settings()) as services:
         retried = retry(services, keys)
@@ -47,10 +47,10 @@ def retry_tasks(keys: Annotated[list[str] | None, typer.Argument(help="All of it
 
 def backup(file: Annotated[Path, typer.Argument(help="The zip file to create.")]) -> None:
     """Save the database, the logs and the App's credentials in one file. The service may keep running."""
-    from app.operations.backup import back_up
-    from app.server.schema import all_tables
-    from app.services import open_services
-    from app.settings import load_settings
+    from app.builds.services import open_services
+    from app.core.all_tables import all_tables
+    from app.core.settings import load_settings
+    from app.worker.backup import back_up
 
     with clear_errors(), open_services(load_settings()) as services:
         rows = back_up(services, file, all_tables())
@@ -59,9 +59,9 @@ def backup(file: Annotated[Path, typer.Argument(help="The zip file to create.")]
 
 def restore(file: Annotated[Path, typer.Argument(help="A file that `backup` wrote.")]) -> None:
     """Load a backup into an empty database, of either kind."""
-    from app.operations import backup
-    from app.services import open_storage
-    from app.settings import load_settings
+    from app.builds.services import open_storage
+    from app.core.settings import load_settings
+    from app.worker import backup
 
     with clear_errors():
         settings = load_settings()

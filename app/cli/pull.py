@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from app.cli.failures import clear_errors
+from app.cli.errors import clear_errors
 from app.cli.targets import parse_pull, private_copy, project_named, settings_for
-from app.errors import RemoteError, UserError
+from app.core.errors import RemoteError, UserError
 
 
 def pr(
@@ -17,9 +17,9 @@ def pr(
     post: Annotated[bool, typer.Option("--post", help="Post the comment, or edit the one that is there.")] = False,
 ) -> None:
     """Triage an existing pull request with only a token, and print the comment."""
-    from app.orchestration.on_demand import triage_pull
-    from app.reports.comments import comment_body, post_now, summary_of
-    from app.services import open_services
+    from app.bot.comment import comment_body, post_now, summary_of
+    from app.builds.services import open_services
+    from app.worker.triage_now import triage_pull
 
     logging.basicConfig(level=logging.WARNING, format="citriage: %(message)s")
     with clear_errors(), TemporaryDirectory(prefix="citriage-") as folder:

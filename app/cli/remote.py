@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from app.cli.targets import parse_repository
-from app.errors import UserError
+from app.core.errors import UserError
 
 TOKEN_VARIABLE = "CITRIAGE_UPLOAD_TOKEN"
 

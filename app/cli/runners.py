@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from app.cli.failures import clear_errors
+from app.cli.errors import clear_errors
 from app.cli.targets import parse_repository, project_named
-from app.errors import UserError
+from app.core.errors import UserError
 
 if TYPE_CHECKING:
     from datetime import datetime
 
+    from app.builds.project import Project
+    from app.builds.services import Services
     from app.probes.tables import Runner
-    from app.repositories.project import Project
-    from app.services import Services
 
 runners_cli = typer.Typer(help="Manage the tokens of GPU runners.", no_args_is_help=True)
 
@@ -68,8 +68,8 @@ def revoke(name: Name) -> None:
 
 @contextmanager
 def _services() -> Iterator["Services"]:
-    from app.services import open_services
-    from app.settings import load_settings
+    from app.builds.services import open_services
+    from app.core.settings import load_settings
 
     with clear_errors(), open_services(load_settings()) as services:
         yield services
@@ -77,7 +77,7 @@ def _services() -> Iterator["Services"]:
 
 def _project(services: "Services", name: str) -> "Project":
     """A token is tied to GitHub's id, so that it follows a rename and is not inherited with a name."""
-    from app.repositories.service import find_project, is_served
+    from app.builds.repositories import find_project, is_served
 
     if not (services.settings.github_token or services.settings.github_app_id):
         raise UserError("Run this with the service's settings: neither CITRIAGE_GITHUB_APP_ID nor a token is set.")

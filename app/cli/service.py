@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.failures import clear_errors
+from app.cli.errors import clear_errors
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")]
@@ -18,11 +18,11 @@ def serve(
     ] = False,
 ) -> None:
     """Migrate the database, then run the API and a worker."""
-    from app.server import running
-    from app.settings import load_settings
+    from app.core.settings import load_settings
+    from app.web import server
 
     with clear_errors():
-        running.serve(load_settings(poll=True) if poll else load_settings(), host, port)
+        server.serve(load_settings(poll=True) if poll else load_settings(), host, port)
 
 
 def worker(
@@ -30,11 +30,11 @@ def worker(
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="Serve /healthz and /readyz here.")] = None,
 ) -> None:
     """Run a further worker on the same database."""
-    from app.server import running
-    from app.settings import load_settings
+    from app.core.settings import load_settings
+    from app.web import server
 
     with clear_errors():
-        running.work(load_settings(), host, port)
+        server.work(load_settings(), host, port)
 
 
 def demo(
@@ -42,7 +42,7 @@ def demo(
     once: Annotated[bool, typer.Option("--once", help="Stop after printing the comments.")] = False,
 ) -> None:
     """Run the service against a GitHub stand-in with sample pull requests. Needs no account and no network."""
-    from app.demo.running import run_demo
+    from app.cli.demo.running import run_demo
 
     with clear_errors():
         run_demo(port, stay=not once)

@@ -4,12 +4,12 @@ import os
 import re
 from typing import TYPE_CHECKING, Any
 
-from app.errors import RemoteError, UserError
+from app.core.errors import RemoteError, UserError
 
 if TYPE_CHECKING:
-    from app.repositories.project import Project
-    from app.services import Services
-    from app.settings import Settings
+    from app.builds.project import Project
+    from app.builds.services import Services
+    from app.core.settings import Settings
 
 _NAME = r"(?:(?:https?://)?(?P<host>[^/\s]+\.[^/\s]+|[^/\s]+:\d+)/)?(?P<name>[\w-]+/[\w.-]+?)(?:\.git)?"
 _PULL = re.compile(_NAME + r"(?:#|/pulls?/)(?P<number>\d{1,10})(?:[/?#].*)?")
@@ -30,7 +30,7 @@ def parse_repository(text: str) -> tuple[str | None, str]:
 
 def settings_for(host: str | None) -> "Settings":
     """The token goes only to the configured API, never to a host that a URL names."""
-    from app.settings import load_settings
+    from app.core.settings import load_settings
 
     settings = load_settings()
     is_dotcom = settings.github_api_url == "https://api.github.com"
@@ -51,7 +51,7 @@ def private_copy(settings: "Settings", **changes: Any) -> "Settings":
 
 
 def project_named(services: "Services", name: str) -> "Project":
-    from app.repositories.service import fetch_project, with_current_options
+    from app.builds.repositories import fetch_project, with_current_options
 
     try:
         return with_current_options(fetch_project(services, name))

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from app.cli.failures import clear_errors
+from app.cli.errors import clear_errors
 from app.cli.gate import gate
+from app.cli.local_reports import flaky, parse
 from app.cli.targets import parse_repository, project_named
-from app.cli.test_reports import flaky, parse
 from app.cli.upload import upload
 
 
@@ -28,11 +28,11 @@ def token(
     revoke: Annotated[bool, typer.Option("--revoke", help="Only end the current one.")] = False,
 ) -> None:
     """Print a new token for `upload` and `gate`, which replaces the last of its kind. Run it beside the service."""
-    from app.errors import UserError
+    from app.builds.repositories import find_project, is_served
+    from app.builds.services import open_services
+    from app.core.errors import UserError
+    from app.core.settings import load_settings
     from app.flaky_tests.uploads import issue_token, revoke_token
-    from app.repositories.service import find_project, is_served
-    from app.services import open_services
-    from app.settings import load_settings
 
     with clear_errors(), open_services(load_settings()) as services:
         _, name = parse_repository(repository)

@@ -12,11 +12,11 @@ from typing import IO, Annotated
 
 import typer
 
-from app.cli.failures import clear_errors
+from app.cli.errors import clear_errors
+from app.cli.local_reports import report_files, say
 from app.cli.remote import Repo, Server, call
 from app.cli.rules import complain
-from app.cli.test_reports import report_files, say
-from app.errors import UserError
+from app.core.errors import UserError
 
 _Part = tuple[str, tuple[str, IO[bytes]]]
 

@@ -7,17 +7,17 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from app.builds.log_visibility import may_see_excerpts
+from app.builds.project import Project
 from app.builds.tables import Execution, Job, Run
 from app.flaky_tests.classification import Health, Story, Trial, classify
+from app.flaky_tests.numbering import load_rosters
 from app.flaky_tests.quarantine import quarantined
 from app.flaky_tests.rates import interval
-from app.flaky_tests.rosters import load_rosters
 from app.flaky_tests.tables import FlakeIssue, KnownTest, Quarantine, Reading, Record, Roster, StoredFailure
 from app.flaky_tests.tasks import Environment
 from app.flaky_tests.timeline import WINDOW, Timeline
 from app.flaky_tests.visibility import visibility
-from app.repositories.log_visibility import may_see_excerpts
-from app.repositories.project import Project
 from classifiers.reports.identity import identify, without_parameters
 
 _MAX_ENVIRONMENTS = 30

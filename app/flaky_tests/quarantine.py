@@ -6,12 +6,12 @@ from datetime import timedelta
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.errors import RemoteError
+from app.builds.project import Project
+from app.core.errors import RemoteError
 from app.flaky_tests.classification import Health
 from app.flaky_tests.owners import PLACES, CodeOwners
 from app.flaky_tests.tables import KnownTest, Quarantine, Record
 from app.flaky_tests.tasks import FlakeWork
-from app.repositories.project import Project
 from classifiers.masking import mask_text
 from classifiers.reports.identity import identify
 

@@ -5,8 +5,8 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
+from app.core.columns import ExecutionId, RepositoryId, RowId, Table
 from app.flaky_tests.classification import Health
-from app.storage.columns import ExecutionId, RepositoryId, RowId, Table
 
 
 class KnownTest(Table):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from sqlalchemy.orm import Session
 
+from app.builds.project import Project
 from app.builds.tables import Job
-from app.repositories.project import Project
 
 # Many jobs of one environment end within moments of each other.
 _GATHER_SECONDS = 2

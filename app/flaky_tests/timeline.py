@@ -10,13 +10,13 @@ from itertools import groupby
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from app.builds.project import Project
 from app.builds.tables import BaseCommit, Execution, Job, Run
 from app.flaky_tests.classification import Trial
-from app.flaky_tests.rosters import load_rosters
+from app.flaky_tests.numbering import load_rosters
 from app.flaky_tests.tables import Quarantine, Reading, Source, StoredFailure
 from app.flaky_tests.tasks import Environment
-from app.providers.interface import State
-from app.repositories.project import Project
+from app.integrations.providers.interface import State
 
 WINDOW = timedelta(days=90)
 MAX_EXECUTIONS = 5000

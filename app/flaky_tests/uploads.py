@@ -15,16 +15,16 @@ import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
-from app.builds.recording import record_job, record_run
+from app.builds.finding_tables import StoredLog
+from app.builds.project import Project
+from app.builds.record_runs import record_job, record_run
+from app.builds.scan_log import store_log
 from app.builds.tables import Execution, Run
-from app.diagnoses.scanning import store_log
-from app.diagnoses.tables import StoredLog
-from app.flaky_tests.recording import record_results
+from app.core.log_blocks import PackedLog
+from app.flaky_tests.record_results import record_results
 from app.flaky_tests.tables import UploadToken
-from app.logs.blocks import PackedLog
-from app.providers import uploads
-from app.providers.interface import JobReport, RunReport, State
-from app.repositories.project import Project
+from app.integrations.providers import uploads
+from app.integrations.providers.interface import JobReport, RunReport, State
 from classifiers.models import LogError
 from classifiers.reports.results import read_results
 

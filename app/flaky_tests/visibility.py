@@ -5,12 +5,12 @@ from collections.abc import Callable
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from app.builds.log_visibility import may_see_excerpts
+from app.builds.project import Project
 from app.builds.tables import Execution, Job
-from app.flaky_tests.rosters import load_rosters
+from app.flaky_tests.numbering import load_rosters
 from app.flaky_tests.tables import KnownTest, Reading, StoredFailure
-from app.providers import actions, uploads
-from app.repositories.log_visibility import may_see_excerpts
-from app.repositories.project import Project
+from app.integrations.providers import actions, uploads
 
 # Past so many, a test that only an older one lists stays hidden.
 _NEWEST_ROSTERS = 500

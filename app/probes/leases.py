@@ -7,15 +7,15 @@ from datetime import timedelta
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.errors import Postponed, RemoteError
+from app.builds.approvals import vouching_writer
+from app.builds.project import Project
+from app.builds.pull_tables import Pull
+from app.builds.repositories import open_project, with_current_options
+from app.builds.services import Services
+from app.core.errors import Postponed, RemoteError
 from app.probes.questions import health_question
 from app.probes.queueing import WATCH_SECONDS, ProbeWork, enqueue, may_take, move
 from app.probes.tables import OPEN, UNCLAIMED, Grant, Hypothesis, Probe, ProbeState, Runner
-from app.pulls.approvals import vouching_writer
-from app.pulls.tables import Pull
-from app.repositories.project import Project
-from app.repositories.service import open_project, with_current_options
-from app.services import Services
 
 LEASE = timedelta(seconds=60)
 RECHECK_SICK_AFTER = timedelta(minutes=10)

@@ -9,19 +9,19 @@ from functools import cached_property
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from app.builds.approvals import vouching_writer
+from app.builds.finding_tables import StoredDiagnosis
+from app.builds.project import Project
+from app.builds.pull_tables import Comparison
+from app.builds.subjects import Subject
 from app.builds.tables import Execution
-from app.diagnoses.tables import StoredDiagnosis
-from app.errors import RemoteError
+from app.core.errors import RemoteError
 from app.probes import questions
 from app.probes.needs import Need
 from app.probes.queries import granted_runners, hypotheses_of_commit
 from app.probes.questions import Question
 from app.probes.queueing import enqueue, fits
 from app.probes.tables import OPEN, UNCLAIMED, Hypothesis, Obstacle, Probe, ProbeState
-from app.pulls.approvals import vouching_writer
-from app.pulls.subjects import Subject
-from app.pulls.tables import Comparison
-from app.repositories.project import Project
 from classifiers.models import Finding
 from gpu_probes.models import InvalidValueError, Outcome, ProbeRequest
 

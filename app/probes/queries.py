@@ -6,9 +6,9 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from app.builds.project import Project
 from app.builds.tables import Execution
 from app.probes.tables import OPEN, Grant, Hypothesis, Probe, ProbeState, Runner
-from app.repositories.project import Project
 from gpu_probes.models import Environment
 
 

@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 
+from app.builds.options import Probes, Replay
 from app.builds.tables import Execution
 from app.probes.needs import Need, model_words, release
-from app.repositories.probe_options import Probes, Replay
 from classifiers.cusparse import symbol_facts
 from classifiers.models import Finding
 from gpu_probes.models import FEATURES, PARAMETERS, InvalidValueError, ProbeRequest, request_for_finding

@@ -8,11 +8,11 @@ from enum import StrEnum
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from app.builds.project import Project
 from app.probes.needs import Need
 from app.probes.queries import granted_runners, open_probes
 from app.probes.questions import Question
 from app.probes.tables import Hypothesis, Probe, ProbeState, Runner
-from app.repositories.project import Project
 from gpu_probes.models import ProbeRequest
 
 # How long a verdict says "checking" for a probe that no runner has taken.

@@ -8,14 +8,14 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from app.builds.project import Project
+from app.builds.same_failure import Symptom
 from app.builds.tables import Execution
-from app.diagnoses.sameness import Symptom
+from app.integrations.providers.interface import State
 from app.probes.leases import still_held
 from app.probes.questions import RECENT
 from app.probes.queueing import ProbeWork, move
 from app.probes.tables import Probe, ProbeState, Runner
-from app.providers.interface import State
-from app.repositories.project import Project
 from classifiers.diagnosis import diagnose
 from classifiers.masking import mask_text
 from classifiers.models import LogError

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.errors import UserError
+from app.builds.project import Project
+from app.builds.repositories import open_project
+from app.builds.services import Services
+from app.builds.tables import Repository
+from app.core.errors import UserError
 from app.probes.queueing import LIFETIME, ProbeWork
 from app.probes.tables import Grant, Hypothesis, Obstacle, Runner
-from app.repositories.project import Project
-from app.repositories.service import open_project
-from app.repositories.tables import Repository
-from app.services import Services
 from gpu_probes.models import Capabilities
 
 _TOKEN_PREFIX = "citriage_runner_"

@@ -5,9 +5,9 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.diagnoses.sameness import Symptom
+from app.builds.same_failure import Symptom
+from app.core.columns import ExecutionId, RepositoryId, RowId, Table
 from app.probes.needs import Need
-from app.storage.columns import ExecutionId, RepositoryId, RowId, Table
 from gpu_probes.models import Capabilities, ProbeRequest, ProbeResult
 
 # An agent reports every minute.

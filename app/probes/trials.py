@@ -6,14 +6,14 @@ from datetime import datetime
 
 from sqlalchemy.orm import Session
 
+from app.builds.finding_tables import StoredDiagnosis
+from app.builds.project import Project
+from app.builds.same_failure import Symptom
 from app.builds.tables import Execution
-from app.diagnoses.sameness import Symptom
-from app.diagnoses.tables import StoredDiagnosis
 from app.probes.needs import Need
 from app.probes.queries import hypotheses_of_executions
 from app.probes.questions import RECENT, ended, job_setting
 from app.probes.tables import Obstacle, Probe, ProbeState
-from app.repositories.project import Project
 from gpu_probes.models import ProbeResult
 
 

@@ -1,1 +1,1 @@
-"""Derives verdicts from stored observations. It only reads."""
+"""Decides and stores verdicts, with no HTTP."""

@@ -8,15 +8,14 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.builds.attempts import Attempts
+from app.builds.diff import Diff
+from app.builds.finding_tables import StoredDiagnosis
+from app.builds.project import Project
+from app.builds.same_failure import is_covered
 from app.builds.snapshot import Snapshot, take_snapshot
-from app.builds.tables import Execution
-from app.diagnoses.sameness import is_covered
-from app.diagnoses.tables import StoredDiagnosis
-from app.providers.interface import State
-from app.pulls.diff import Diff
-from app.pulls.subjects import Subject
-from app.repositories.project import Project
-from app.reruns.tables import PENDING, Rerun
+from app.builds.subjects import Subject
+from app.builds.tables import PENDING, Execution, Rerun
+from app.integrations.providers.interface import State
 from app.triage.case import Case, Ruling, Standing
 from app.triage.decide import decide, decide_job, severity
 from app.triage.evidence import say

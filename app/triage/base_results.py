@@ -8,15 +8,15 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from app.builds.base_jobs import Brief, base_executions, counterparts, families_for, read_briefs
+from app.builds.base_timeline import Timeline, timelines_of
+from app.builds.finding_tables import StoredFinding
+from app.builds.project import Project
+from app.builds.same_failure import Symptom, is_same_error
+from app.builds.subjects import Subject
 from app.builds.tables import BaseCommit, Execution, Job
-from app.diagnoses.sameness import Symptom, is_same_error
-from app.diagnoses.tables import StoredFinding
-from app.history.jobs import Brief, base_executions, counterparts, families_for, read_briefs
-from app.history.timeline import Timeline, timelines_of
-from app.providers.interface import State
-from app.pulls.subjects import Subject
-from app.repositories.project import Project
-from app.triage.base import BaseRecord, BaseResult, Outcome, doubtful_spans, read_base
+from app.integrations.providers.interface import State
+from app.triage.base_story import BaseRecord, BaseResult, Outcome, doubtful_spans, read_base
 from app.triage.shards import Shards
 from classifiers.models import Finding, Kind, Verdict
 

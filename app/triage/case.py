@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from app.probes.trials import Trial
-from app.triage.base import BaseRecord
+from app.triage.base_story import BaseRecord
 from app.triage.evidence import Evidence
 from classifiers.models import Finding, Verdict
 

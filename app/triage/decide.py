@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from app.triage import experiments, explain
-from app.triage.blame import is_exhaustion
+from app.triage import explain, probe_evidence
 from app.triage.case import Case, Ruling, Standing
+from app.triage.diff_suspects import is_exhaustion
 from app.triage.evidence import Evidence, say
-from app.triage.experiments import Shown, showing
+from app.triage.probe_evidence import Shown, showing
 from classifiers.models import Kind, Verdict
 
 # A rule stops excusing in a repository once reruns have refuted it this often, and more often than not.
@@ -33,7 +33,7 @@ def decide(case: Case) -> Ruling:
     standing = ruling.standing
     if (case.is_being_rerun or showing(case, Shown.UNDER_WAY)) and standing == Standing.TENTATIVE:
         standing = Standing.CHECKING
-    evidence = (*experiments.evidence(case), *ruling.evidence, *explain.circumstances(case))
+    evidence = (*probe_evidence.evidence(case), *ruling.evidence, *explain.circumstances(case))
     return replace(ruling, standing=standing, evidence=evidence)
 
 

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from app.triage.base import BaseRecord, Outcome
+from app.triage.base_story import BaseRecord, Outcome
 from app.triage.case import Case, Sighting
 from app.triage.evidence import Evidence, say
 

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from app.builds.snapshot import Snapshot
 from app.builds.tables import Execution
-from app.providers.interface import State
+from app.integrations.providers.interface import State
 from app.triage.assessment import Assessment, FailedJob
 from app.triage.case import Standing
 from classifiers.models import Verdict

@@ -9,23 +9,23 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.builds.attempts import Attempts
+from app.builds.diff import Diff
+from app.builds.finding_tables import StoredFinding
+from app.builds.project import Project
+from app.builds.pull_tables import Comparison
+from app.builds.same_failure import Symptom, is_covered, is_same_error, may_be_repeat
+from app.builds.subjects import Subject
 from app.builds.tables import Execution
-from app.diagnoses.sameness import Symptom, is_covered, is_same_error, may_be_repeat
-from app.diagnoses.tables import StoredFinding
+from app.integrations.providers import uploads
+from app.integrations.providers.interface import State
 from app.probes.trials import load_trials
-from app.providers import uploads
-from app.providers.interface import State
-from app.pulls.diff import Diff
-from app.pulls.subjects import Subject
-from app.pulls.tables import Comparison
-from app.repositories.project import Project
 from app.triage import other_pulls
 from app.triage.base_results import BaseResults
-from app.triage.blame import changed_set_up_behind, changed_source_behind, is_exhaustion, touches_set_up
 from app.triage.case import Case, Outage, Repeat, RuleRecord
-from app.triage.flakes import Flakes
+from app.triage.diff_suspects import changed_set_up_behind, changed_source_behind, is_exhaustion, touches_set_up
+from app.triage.known_flakes import Flakes
 from app.triage.related_changes import RelatedChanges
-from app.triage.reported import load_reported
+from app.triage.reported_tests import load_reported
 from app.triage.rule_records import rule_record
 from classifiers.models import Finding, Kind, Verdict
 

@@ -10,13 +10,13 @@ from typing import Any, TypeVarTuple
 import sqlalchemy as sa
 from sqlalchemy.orm import Session, aliased
 
+from app.builds.finding_tables import StoredFinding
+from app.builds.project import Project
+from app.builds.pull_tables import Pull, PullCommit
+from app.builds.same_failure import Symptom, is_covered, is_same_error, may_be_one_flake
 from app.builds.tables import Execution, Run
-from app.diagnoses.sameness import Symptom, is_covered, is_same_error, may_be_one_flake
-from app.diagnoses.tables import StoredFinding
-from app.providers import uploads
-from app.providers.interface import State
-from app.pulls.tables import Pull, PullCommit
-from app.repositories.project import Project
+from app.integrations.providers import uploads
+from app.integrations.providers.interface import State
 from app.triage.case import Outage, Sighting
 from app.triage.related_changes import RelatedChanges
 

@@ -8,12 +8,12 @@ from functools import cached_property
 import sqlalchemy as sa
 from sqlalchemy.orm import Session, defer
 
-from app.builds.recording import MERGE_QUEUE_BRANCH
+from app.builds.lineage import Lineage
+from app.builds.project import Project
+from app.builds.pull_tables import Comparison, Pull, PullCommit
+from app.builds.record_runs import MERGE_QUEUE_BRANCH
+from app.builds.subjects import Subject
 from app.builds.tables import Run
-from app.pulls.lineage import Lineage
-from app.pulls.subjects import Subject
-from app.pulls.tables import Comparison, Pull, PullCommit
-from app.repositories.project import Project
 
 # Shorter titles, like "Fix tests", are shared by unrelated changes.
 _DISTINCT_TITLE = 25

@@ -6,10 +6,10 @@ from functools import lru_cache
 import sqlalchemy as sa
 from sqlalchemy.orm import Session, aliased
 
+from app.builds.finding_tables import StoredFinding
+from app.builds.project import Project
 from app.builds.tables import Execution
-from app.diagnoses.tables import StoredFinding
-from app.providers import uploads
-from app.repositories.project import Project
+from app.integrations.providers import uploads
 from app.triage.case import RuleRecord
 from app.triage.other_pulls import OUTAGE_WINDOW, Hit, burst, failed_since, load_hits, passed_on_rerun
 from classifiers.models import Verdict

@@ -7,11 +7,11 @@ from functools import cached_property
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.builds.families import are_called_shards, are_numbered_like_shards
+from app.builds.finding_tables import StoredFinding
+from app.builds.job_families import are_called_shards, are_numbered_like_shards
+from app.builds.same_failure import Symptom, is_same_error
 from app.builds.tables import Execution, Job
-from app.diagnoses.sameness import Symptom, is_same_error
-from app.diagnoses.tables import StoredFinding
-from app.providers.interface import State
+from app.integrations.providers.interface import State
 
 
 class Shards:

@@ -4,7 +4,7 @@ from typing import Any
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.storage.columns import ExecutionId, RepositoryId, RowId, Table
+from app.core.columns import ExecutionId, RepositoryId, RowId, Table
 from classifiers.models import Verdict
 
 

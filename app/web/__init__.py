@@ -1,1 +1,1 @@
-"""The dashboard."""
+"""Serves the pages, the API and the webhook."""

@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 from fastapi import Depends, HTTPException, Path, Query, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from app.api.access import AppServices, CurrentVisitor, IsWriter, ReadableProject
-from app.api.visitors import Visitor, is_same
-from app.repositories.project import Project
-from app.services import Services
+from app.builds.project import Project
+from app.builds.services import Services
+from app.web.api.access import AppServices, CurrentVisitor, IsWriter, ReadableProject
+from app.web.api.visitors import Visitor, is_same
 from app.web.rendering import render
 
 MAX_FORM_BYTES = 256 << 10

@@ -6,17 +6,17 @@ from uuid import uuid4
 import sqlalchemy as sa
 from fastapi import APIRouter, HTTPException, Response
 
-from app.api.access import AppRights
-from app.api.rights import Role
-from app.commands.parsing import MAX_LENGTH, mark_readings
-from app.commands.service import carry_out, record_command
-from app.commands.tables import Command, Origin
-from app.errors import Postponed, RemoteError
-from app.pulls.subjects import pull_subject
-from app.repositories.service import with_current_options
+from app.bot.command_parsing import MAX_LENGTH, mark_readings
+from app.bot.commands import carry_out, record_command
+from app.bot.tables import Command, Origin
+from app.builds.repositories import with_current_options
+from app.builds.subjects import pull_subject
+from app.core.errors import Postponed, RemoteError
 from app.triage.assessment import Assessment, FailedJob, assess
 from app.web.access import Fields, Id, Page, Reader, see_other
-from app.web.offers import Offers
+from app.web.api.access import AppRights
+from app.web.api.rights import Role
+from app.web.buttons import Offers
 from app.web.pulls import find_pull
 
 COMMANDS_PER_PAGE = 50

@@ -4,12 +4,12 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Response
 from sqlalchemy.orm import Session
 
+from app.builds.finding_tables import StoredFinding
+from app.builds.project import Project
 from app.builds.tables import BaseCommit, Execution
-from app.diagnoses.tables import StoredFinding
-from app.repositories.project import Project
 from app.web.access import Page, Reader, RepositoryView, SearchText
 from app.web.grid import Row, grid_of
-from app.web.veiling import shown
+from app.web.log_visibility import shown
 from classifiers.models import Finding
 
 JOBS_PER_PAGE = 60

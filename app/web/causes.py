@@ -7,11 +7,11 @@ from typing import Literal
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from app.builds.finding_tables import LISTED_VERDICT, StoredFinding
 from app.builds.tables import Execution
-from app.diagnoses.tables import LISTED_VERDICT, StoredFinding
 from app.web.access import RepositoryView
+from app.web.log_visibility import with_visible_excerpts
 from app.web.period import Period, seconds_taken
-from app.web.veiling import with_visible_excerpts
 from classifiers.models import Finding, Verdict
 
 Order = Literal["count", "time", "recent"]

@@ -6,8 +6,8 @@ from fastapi.exception_handlers import http_exception_handler, request_validatio
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from app.api.access import NO_SUCH_REPOSITORY
-from app.api.visitors import COOKIE, find_visitor
+from app.web.api.access import NO_SUCH_REPOSITORY
+from app.web.api.visitors import COOKIE, find_visitor
 from app.web.rendering import render
 
 _FOR_PROGRAMS = ("/api/", "/webhooks/", "/metrics", "/healthz", "/readyz")

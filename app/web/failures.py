@@ -7,17 +7,17 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Depends, HTTPException, Response
 from sqlalchemy.orm import Session
 
+from app.builds.finding_tables import StoredFinding
+from app.builds.pull_tables import Pull, PullCommit
 from app.builds.tables import Execution, Job, Run
-from app.diagnoses.tables import StoredFinding
-from app.pulls.tables import Pull, PullCommit
 from app.web.access import Page, Reader, SearchText
 from app.web.causes import Order, Wanted, causes_of
 from app.web.charts import chart_of
 from app.web.exports import csv_file
+from app.web.log_visibility import with_visible_excerpts
 from app.web.machines import NAMED_MACHINE
 from app.web.period import DAY, Recent
 from app.web.rerun_outcomes import MAY_BE_RERUN, NEXT_RESULT
-from app.web.veiling import with_visible_excerpts
 from classifiers.models import Verdict
 
 PER_PAGE = 30

@@ -8,11 +8,9 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from sqlalchemy.orm import Session
 
-from app.api.access import AppRights
-from app.api.rights import Rights, Role
-from app.api.tests import known_test
-from app.commands.service import record_command
-from app.commands.tables import Origin
+from app.bot.commands import record_command
+from app.bot.tables import Origin
+from app.builds.options import MAX_QUARANTINE_DAYS
 from app.flaky_tests.classification import Health
 from app.flaky_tests.overview import (
     Listed,
@@ -27,8 +25,10 @@ from app.flaky_tests.overview import (
 from app.flaky_tests.quarantine import MAX_REASON, quarantine, release
 from app.flaky_tests.tables import KnownTest
 from app.flaky_tests.tasks import Environment
-from app.repositories.test_options import MAX_QUARANTINE_DAYS
 from app.web.access import Fields, Reader, RepositoryView, see_other
+from app.web.api.access import AppRights
+from app.web.api.flaky_tests import known_test
+from app.web.api.rights import Rights, Role
 from app.web.exports import csv_file
 from classifiers.masking import mask_text
 

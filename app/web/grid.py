@@ -12,12 +12,12 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.builds.attempts import group_attempts
+from app.builds.finding_tables import LISTED_VERDICT, StoredFinding
+from app.builds.project import Project
+from app.builds.same_failure import Symptom, is_same_error
 from app.builds.tables import BaseCommit, Execution, Job, Run
-from app.diagnoses.sameness import Symptom, is_same_error
-from app.diagnoses.tables import LISTED_VERDICT, StoredFinding
-from app.providers import actions
-from app.providers.interface import State
-from app.repositories.project import Project
+from app.integrations.providers import actions
+from app.integrations.providers.interface import State
 from classifiers.models import Verdict
 
 COMMITS = 24

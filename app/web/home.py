@@ -7,15 +7,14 @@ import sqlalchemy as sa
 from fastapi import APIRouter, HTTPException, Response
 from sqlalchemy.orm import Session
 
-from app.api.access import AppRights
-from app.builds.tables import Execution
-from app.errors import Postponed, RemoteError
-from app.pulls.tables import Pull
-from app.repositories.project import Project
-from app.repositories.service import is_served
-from app.repositories.tables import Repository
-from app.services import Services
+from app.builds.project import Project
+from app.builds.pull_tables import Pull
+from app.builds.repositories import is_served
+from app.builds.services import Services
+from app.builds.tables import Execution, Repository
+from app.core.errors import Postponed, RemoteError
 from app.web.access import Anyone
+from app.web.api.access import AppRights
 from app.web.period import DAY, Period
 
 TREND_DAYS = 14

@@ -7,21 +7,21 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Depends, HTTPException, Response
 from fastapi.responses import StreamingResponse
 
+from app.builds.download_log import stored_log
+from app.builds.finding_tables import StoredDiagnosis, StoredFinding
+from app.builds.log_visibility import may_see_log
+from app.builds.project import Project
+from app.builds.subjects import Subject
 from app.builds.tables import Execution
-from app.diagnoses.downloads import stored_log
-from app.diagnoses.tables import StoredDiagnosis, StoredFinding
-from app.logs.blocks import PackedLog, read_chunks
-from app.pulls.subjects import Subject
-from app.repositories.log_visibility import may_see_log
-from app.repositories.project import Project
+from app.core.log_blocks import PackedLog, read_chunks
 from app.triage.assessment import FailedJob, assess_job
 from app.triage.decide import severity
 from app.web.access import Id, Reader, RepositoryView, SearchText
+from app.web.buttons import Offers
+from app.web.concurrency_limits import SEARCHES
+from app.web.log_visibility import sees_excerpts, shown
 from app.web.log_windows import search, window_around
-from app.web.offers import Offers
 from app.web.pulls import find_pull, subject_in, subjects_at
-from app.web.turns import SEARCHES
-from app.web.veiling import sees_excerpts, shown
 
 _GONE = "The stored log is missing from `CITRIAGE_DATA_DIR`."
 

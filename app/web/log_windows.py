@@ -3,8 +3,8 @@
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 
-from app.logs.blocks import PackedLog, read_chunks, read_lines
-from app.logs.store import LogStore
+from app.core.log_blocks import PackedLog, read_chunks, read_lines
+from app.core.log_store import LogStore
 from app.web.log_lines import Fold, Line, folds_of, read_line
 from classifiers.cleaning import strip_escapes
 

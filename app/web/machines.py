@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from app.builds.project import Project
 from app.builds.tables import Execution
-from app.providers.interface import State
-from app.repositories.project import Project
+from app.integrations.providers.interface import State
 from app.web.period import Period
 
 # GitHub's hosted machines last for one job.

@@ -6,10 +6,10 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Response
 from sqlalchemy.orm import Session
 
+from app.builds.project import Project
+from app.builds.pull_tables import Pull
 from app.builds.tables import Execution, Status
-from app.providers.interface import State
-from app.pulls.tables import Pull
-from app.repositories.project import Project
+from app.integrations.providers.interface import State
 from app.triage.case import Standing
 from app.triage.tables import VerdictChange
 from app.web.access import Reader
@@ -17,9 +17,9 @@ from app.web.branches import breakages_of
 from app.web.causes import Wanted, causes_of
 from app.web.charts import Chart, chart_of
 from app.web.grid import grid_of
+from app.web.job_counts import tallies_of
 from app.web.period import DAY, Period, Recent, seconds_taken
 from app.web.rerun_outcomes import MAY_BE_RERUN, NEXT_RESULT
-from app.web.tallies import tallies_of
 from classifiers.models import Verdict
 
 SHOWN = 6

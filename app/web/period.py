@@ -7,10 +7,10 @@ from typing import Annotated
 import sqlalchemy as sa
 from fastapi import Depends, Query
 
-from app.api.access import AppServices
+from app.builds.project import Project
 from app.builds.tables import Execution
-from app.providers.interface import State
-from app.repositories.project import Project
+from app.integrations.providers.interface import State
+from app.web.api.access import AppServices
 
 DAY = sa.cast(sa.func.date(Execution.completed_at), sa.Text)
 

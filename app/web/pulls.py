@@ -5,22 +5,22 @@ from typing import Annotated, Any, Literal
 import sqlalchemy as sa
 from fastapi import APIRouter, HTTPException, Query, Response
 
+from app.bot.comment import summary_of
+from app.bot.render_comment import render
+from app.bot.tables import Command
+from app.builds.project import Project
+from app.builds.pull_tables import Pull, PullCommit
+from app.builds.pulls import is_muted
+from app.builds.subjects import Subject, earlier_proposals_at, landed_subject, proposals_at
 from app.builds.tables import BaseCommit, Commit
-from app.commands.tables import Command
-from app.orchestration.verdict_history import verdict_history
 from app.probes.queries import hypotheses_of_commit
-from app.pulls.service import is_muted
-from app.pulls.subjects import Subject, earlier_proposals_at, landed_subject, proposals_at
-from app.pulls.tables import Pull, PullCommit
-from app.reports.comments import summary_of
-from app.reports.rendering import render
-from app.repositories.project import Project
 from app.triage.assessment import assess
 from app.web.access import Id, Page, Reader, RepositoryView, SearchText, see_other
+from app.web.buttons import Offers
 from app.web.causes import count_elsewhere
 from app.web.grid import neighbours
-from app.web.offers import Offers
-from app.web.tallies import tallies_of
+from app.web.job_counts import tallies_of
+from app.worker.verdict_history import verdict_history
 
 PULLS_PER_PAGE = 25
 EARLIER_COMMITS = 8

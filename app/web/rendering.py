@@ -10,8 +10,8 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from app.api.visitors import Visitor
 from app.web import formats
+from app.web.api.visitors import Visitor
 
 
 @cache

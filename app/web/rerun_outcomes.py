@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import aliased
 
 from app.builds.tables import Execution, Run
-from app.providers.interface import State
+from app.integrations.providers.interface import State
 
 _later = aliased(Execution)
 

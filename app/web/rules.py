@@ -9,18 +9,18 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Response
 from sqlalchemy.orm import Session
 
+from app.builds.finding_tables import StoredFinding, StoredLog
+from app.builds.project import Project
 from app.builds.tables import Execution
-from app.diagnoses.tables import StoredFinding, StoredLog
-from app.logs.blocks import PackedLog
-from app.providers.interface import State
-from app.repositories.project import Project
+from app.core.log_blocks import PackedLog
+from app.integrations.providers.interface import State
 from app.web.access import Fields, Reader, RepositoryView
 from app.web.causes import Wanted, causes_of
-from app.web.drafts import as_toml, try_draft
+from app.web.concurrency_limits import SCANS
+from app.web.draft_rules import as_toml, try_draft
+from app.web.log_visibility import with_visible_logs
 from app.web.period import Period, Recent
 from app.web.rerun_outcomes import MAY_BE_RERUN, NEXT_RESULT
-from app.web.turns import SCANS
-from app.web.veiling import with_visible_logs
 from classifiers.models import Kind, Verdict
 from classifiers.ruleset import RuleError
 

@@ -8,9 +8,9 @@ from fastapi import APIRouter, Query, Response
 from app.probes.queries import open_probes, recent_results, visible_runners
 from app.probes.tables import Probe
 from app.web.access import Reader
+from app.web.log_visibility import sees_all_excerpts
 from app.web.machines import machines_of
 from app.web.period import Recent
-from app.web.veiling import sees_all_excerpts
 
 router = APIRouter()
 

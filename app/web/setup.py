@@ -9,14 +9,14 @@ from urllib.parse import urlencode, urlsplit
 
 from fastapi import APIRouter, HTTPException, Response
 
-from app.api.tables import Way
-from app.api.visitors import OPERATOR, is_same, is_setup_link, sign_in
-from app.errors import RemoteError
-from app.github import oauth, registration
-from app.services import Services
+from app.builds.services import Services
+from app.core.errors import RemoteError
+from app.integrations.github import oauth, registration
 from app.web.access import Anyone, Fields, Operator, View, see_other
+from app.web.api.tables import Way
+from app.web.api.visitors import OPERATOR, is_same, is_setup_link, sign_in
 from app.web.headers import content_policy
-from app.web.signing_in import admit
+from app.web.sign_in import admit
 from app.web.stored_app import store_app
 
 _ADDRESS = re.compile(r"https?://(?:[A-Za-z0-9.-]+|\[[0-9A-Fa-f:]+\])(?::\d{1,5})?")

@@ -20,9 +20,9 @@ from app.web import (
     rules,
     runners,
     setup,
-    signing_in,
+    sign_in,
     status,
-    trying,
+    try_log,
 )
 from app.web.access import check_form
 from app.web.errors import show_bad_request, show_error
@@ -30,10 +30,10 @@ from app.web.headers import SafeHeaders
 
 _PAGES = (
     home,
-    signing_in,
+    sign_in,
     setup,
     status,
-    trying,
+    try_log,
     api_docs,
     overview,
     branches,

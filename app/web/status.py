@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter, HTTPException, Response
 
-from app.api.access import AppRights
-from app.api.rights import Role
 from app.web.access import SignedIn
-from app.web.checkup import Health, check_up
+from app.web.api.access import AppRights
+from app.web.api.rights import Role
+from app.web.health_checks import Health, check_up
 from app.web.home import served_projects
 
 router = APIRouter()

@@ -1,4 +1,4 @@
-"""Keeps a new App's credentials where only their owner can read them. `app.settings` reads them back."""
+"""Keeps a new App's credentials where only their owner can read them. `app.core.settings` reads them back."""
 
 import json
 import os
@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 from tempfile import mkdtemp
 
-from app.github.registration import NewApp
-from app.settings import APP_FOLDER, APP_KEY, APP_SETTINGS
+from app.core.settings import APP_FOLDER, APP_KEY, APP_SETTINGS
+from app.integrations.github.registration import NewApp
 
 
 def store_app(data_dir: Path, app: NewApp, public_url: str) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from app.demo.samples import sample_log
+from app.cli.demo.samples import sample_log
 from benchmarks.planted.surroundings import PUBLIC_ADDRESS
 
 # Faults that could as well come and go.

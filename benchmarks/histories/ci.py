@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from app.demo.github.workflows import Workflow
+from app.cli.demo.github.workflows import Workflow
 from benchmarks.histories.catalogue import Output
 from benchmarks.histories.steps import MATRIX, RUNNERS, SHARDS, Fault, History, Script
 

@@ -4,8 +4,8 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from unittest.mock import patch
 
+from app.builds.pull_tables import Pull
 from app.builds.snapshot import Snapshot
-from app.pulls.tables import Pull
 from app.triage import gate
 from app.triage.assessment import FailedJob
 from app.triage.related_changes import RelatedChanges

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Protocol
 
-from app.demo.github.people import PullRequest, Repo
-from app.demo.github.state import Commit
-from app.demo.github.workflows import Workflow
+from app.cli.demo.github.people import PullRequest, Repo
+from app.cli.demo.github.state import Commit
+from app.cli.demo.github.workflows import Workflow
 from benchmarks.histories.ci import Build, Surroundings, run_jobs
 from benchmarks.histories.steps import JOBS, RUNNERS, Action, Fault, History, Step
 

@@ -11,25 +11,25 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.builds.recording import record_listing
+from app.builds.diagnose import store_diagnosis
+from app.builds.fetch_diffs import fetch_comparisons
+from app.builds.finding_tables import StoredDiagnosis
+from app.builds.project import Project
+from app.builds.pulls import record_pull
+from app.builds.record_runs import record_listing
+from app.builds.repositories import fetch_project, with_current_options
+from app.builds.subjects import Subject, proposals_at
 from app.builds.tables import Execution
-from app.catching_up.reconciling import reconcile
-from app.demo.github.hub import Delivery
-from app.demo.github.state import Run
-from app.diagnoses.service import store_diagnosis
-from app.diagnoses.tables import StoredDiagnosis
-from app.flaky_tests.recording import record_log
-from app.github import payloads
-from app.intake.service import Arrival, store_deliveries
-from app.providers import actions
-from app.providers.interface import State
-from app.pulls.comparing import fetch_comparisons
-from app.pulls.service import record_pull
-from app.pulls.subjects import Subject, proposals_at
-from app.repositories.project import Project
-from app.repositories.service import fetch_project, with_current_options
+from app.cli.demo.github.hub import Delivery
+from app.cli.demo.github.state import Run
+from app.flaky_tests.record_results import record_log
+from app.integrations.github import payloads
+from app.integrations.providers import actions
+from app.integrations.providers.interface import State
 from app.triage.assessment import Assessment, assess
 from app.triage.gate import Gate, gate
+from app.worker.deliveries import Arrival, store_deliveries
+from app.worker.reconcile import reconcile
 from classifiers.diagnosis import diagnose
 from classifiers.masking import mask_chunks
 from classifiers.models import Diagnosis

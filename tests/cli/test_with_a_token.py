@@ -6,10 +6,10 @@ from datetime import timedelta
 import pytest
 from typer.testing import CliRunner
 
-from app.backtest import collecting
+from app.cli import backtest_fetch
+from app.cli.demo.github import actions_routes
 from app.cli.main import cli
 from app.cli.targets import parse_pull
-from app.demo.github import actions_routes
 from tests.logs import COMPILE_ERROR, CONDA, failing_test
 
 
@@ -21,7 +21,7 @@ def world(make_world):
 @pytest.fixture
 def citriage(world, monkeypatch):
     monkeypatch.chdir(world.folder)
-    monkeypatch.setattr("app.services.Clock", lambda: world.clock)
+    monkeypatch.setattr("app.builds.services.Clock", lambda: world.clock)
     given = {f"CITRIAGE_{name.upper()}": world.given[name] for name in ("github_api_url", "github_token")}
     return lambda *arguments, **env: CliRunner().invoke(cli, arguments, env=given | env)
 
@@ -128,7 +128,7 @@ def test_backtest_waits_out_a_rate_limit_and_resumes_after_a_stop(world, repo, c
 
 
 def test_backtest_splits_a_day_with_more_runs_than_github_lists(world, repo, citriage, monkeypatch):
-    for module in (collecting, actions_routes):
+    for module in (backtest_fetch, actions_routes):
         monkeypatch.setattr(module, "MAX_FILTERED_RUNS", 2)
     for _ in range(5):
         repo.open_pull().start_run("build").fail("build", COMPILE_ERROR)

@@ -2,7 +2,7 @@
 
 import re
 
-from app.demo.test_samples import LINUX, MESSAGES, OVERLAP, finish
+from app.cli.demo.flaky_samples import LINUX, MESSAGES, OVERLAP, finish
 
 FLAKE = {OVERLAP: MESSAGES[OVERLAP]}
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from app.demo.github.artifacts_routes import upload_artifact
-from app.demo.test_samples import (
+from app.builds.repositories import fetch_project
+from app.cli.demo.flaky_samples import (
     CONVERGES,
     LINUX,
     OVERLAP,
@@ -14,8 +14,8 @@ from app.demo.test_samples import (
     pytest_log,
     pytest_report,
 )
+from app.cli.demo.github.artifacts_routes import upload_artifact
 from app.flaky_tests.uploads import Claim, receive
-from app.repositories.service import fetch_project
 from app.triage.case import RuleRecord
 from app.triage.rule_records import flaky_rules, rule_record
 from tests.flaky_tests.scenes import FLAKE, land, propose, states

@@ -1,7 +1,7 @@
 import pytest
 
-from app.demo.github.artifacts_routes import upload_artifact
-from app.demo.test_samples import LINUX, OVERLAP, WINDOWS, finish, pytest_log, pytest_report
+from app.cli.demo.flaky_samples import LINUX, OVERLAP, WINDOWS, finish, pytest_log, pytest_report
+from app.cli.demo.github.artifacts_routes import upload_artifact
 from app.flaky_tests.tables import KnownTest, Roster, StoredFailure
 from tests.flaky_tests.scenes import FLAKE, details, land, propose, states, strips
 from tests.world import ADMIN

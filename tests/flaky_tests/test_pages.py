@@ -1,11 +1,11 @@
 import csv
 import re
 
-from app.commands.tables import Command
-from app.demo.github.artifacts_routes import upload_artifact
-from app.demo.test_samples import OVERLAP
+from app.bot.tables import Command
+from app.builds.repositories import fetch_project
+from app.cli.demo.flaky_samples import OVERLAP
+from app.cli.demo.github.artifacts_routes import upload_artifact
 from app.flaky_tests.uploads import Claim, receive
-from app.repositories.service import fetch_project
 from classifiers.reports.identity import identify
 from tests.flaky_tests.scenes import land
 from tests.web.browsing import PUBLIC_URL, Person, signed_in

@@ -8,16 +8,16 @@ import httpx
 import pytest
 from typer.testing import CliRunner
 
+from app.builds.repositories import fetch_project
 from app.builds.tables import Execution
+from app.cli.demo.flaky_samples import CONVERGES, OVERLAP, pytest_log, pytest_report
+from app.cli.demo.github.artifacts_routes import upload_artifact
 from app.cli.main import cli
-from app.demo.github.artifacts_routes import upload_artifact
-from app.demo.test_samples import CONVERGES, OVERLAP, pytest_log, pytest_report
 from app.flaky_tests import rates
 from app.flaky_tests.uploads import issue_token
-from app.github.issues import issues_since, update_issue
-from app.repositories.service import fetch_project
+from app.integrations.github.issues import issues_since, update_issue
 from tests.flaky_tests.scenes import FLAKE, land, states, strips
-from tests.github.openapi import exchange_faults
+from tests.integrations.github.openapi import exchange_faults
 from tests.logs import CUSPARSE
 from tests.world import ADMIN
 

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+from app.cli.demo.github.artifacts_routes import zipped
 from app.cli.main import cli
-from app.demo.github.artifacts_routes import zipped
 from classifiers.reports import files
 from classifiers.reports.identity import identify, may_be_same
 from classifiers.reports.junit import read_junit

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
+from app.builds.repositories import fetch_project
+from app.core.columns import Table
 from app.probes.runners import add_runner
-from app.repositories.service import fetch_project
-from app.storage.columns import Table
 from gpu_probes.models import PROBES, Capabilities, Environment, Gpu, Outcome, ProbeResult
 from tests.world import InlineWorld
 

@@ -5,8 +5,8 @@ import pytest
 from app.probes.results import symptoms_in
 from app.probes.tables import ProbeState
 from app.probes.trials import Trial
-from app.triage.base import BaseRecord, BaseResult
-from app.triage.base import Outcome as OnBase
+from app.triage.base_story import BaseRecord, BaseResult
+from app.triage.base_story import Outcome as OnBase
 from app.triage.case import Case
 from app.triage.decide import decide
 from classifiers.diagnosis import diagnose

@@ -2,13 +2,13 @@
 
 import pytest
 
+from app.builds.options import OptionsError, read_options
+from app.builds.repositories import find_project
 from app.probes.needs import Need
 from app.probes.planning import MAX_PROBES_PER_COMMIT
 from app.probes.queries import visible_runners
 from app.probes.questions import ptx_question, symbol_question
 from app.probes.tables import Probe
-from app.repositories.options import OptionsError, read_options
-from app.repositories.service import find_project
 from classifiers.diagnosis import diagnose
 from gpu_probes.models import Environment, Gpu
 from tests.logs import CUSPARSE

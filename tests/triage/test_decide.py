@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from app.diagnoses.sameness import Symptom
+from app.builds.same_failure import Symptom
 from app.probes.tables import ProbeState
 from app.probes.trials import Trial
-from app.triage.base import BaseRecord, BaseResult, Outcome
+from app.triage.base_story import BaseRecord, BaseResult, Outcome
 from app.triage.case import Case, Flake, Outage, Repeat, RuleRecord, Ruling, Sighting, Standing, Surge
 from app.triage.decide import decide, decide_job
 from classifiers.models import Excerpt, Finding, Kind, Verdict

@@ -6,7 +6,7 @@ import re
 import httpx
 from fastapi.testclient import TestClient
 
-from app.github.oauth import CALLBACK_PATH
+from app.integrations.github.oauth import CALLBACK_PATH
 from tests.world import API_TOKEN
 
 PUBLIC_URL = "http://testserver"

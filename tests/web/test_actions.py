@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from app.bot.tables import Command
 from app.builds.tables import Execution
-from app.commands.tables import Command
 from app.triage.tables import Mark
 from tests.logs import CONDA, CUSPARSE
 from tests.web.browsing import PUBLIC_URL, Person, operator, signed_in

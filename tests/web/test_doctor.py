@@ -5,7 +5,7 @@ from typer import Typer
 from typer.testing import CliRunner
 
 from app.cli.doctor import register
-from app.work.tables import Worker
+from app.core.tables import Worker
 from tests.web.browsing import PUBLIC_URL, operator, signed_in
 
 

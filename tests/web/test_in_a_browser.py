@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from app.demo.github.people import create_repository
-from app.github.oauth import CALLBACK_PATH
-from app.server.running import address_of, http_server
+from app.cli.demo.github.people import create_repository
+from app.integrations.github.oauth import CALLBACK_PATH
+from app.web.server import address_of, http_server
 from tests.logs import CONDA, CUSPARSE
 from tests.world import ProcessWorld, wait_for
 

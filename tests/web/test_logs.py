@@ -2,14 +2,14 @@ import shutil
 
 import pytest
 
-from app.diagnoses.tables import StoredFinding
-from app.logs.blocks import pack
-from app.logs.store import FolderStore
+from app.builds.finding_tables import StoredFinding
+from app.core.log_blocks import pack
+from app.core.log_store import FolderStore
 from app.web import jobs, log_windows
+from app.web.concurrency_limits import Turns
 from app.web.formats import marked
 from app.web.log_lines import folds_of, read_line
 from app.web.log_windows import search, window_around
-from app.web.turns import Turns
 from tests.logs import CUSPARSE
 from tests.web.browsing import Person
 

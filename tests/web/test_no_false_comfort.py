@@ -5,8 +5,8 @@ import re
 import pytest
 
 from tests.flaky_tests.scenes import land, propose
+from tests.integrations.providers.systems import WiderWorld
 from tests.logs import COMPILE_ERROR, CONDA, CUSPARSE
-from tests.providers.systems import WiderWorld
 from tests.web.browsing import PUBLIC_URL, Person
 
 ROOT = "/repos/example/solver"

@@ -7,11 +7,11 @@ import re
 import pytest
 import sqlalchemy as sa
 
+from app.builds.finding_tables import StoredFinding
+from app.builds.options import read_options
+from app.builds.repositories import find_project
 from app.builds.tables import Job
-from app.demo.probe_samples import add_sample_runner
-from app.diagnoses.tables import StoredFinding
-from app.repositories.options import read_options
-from app.repositories.service import find_project
+from app.cli.demo.probe_samples import add_sample_runner
 from app.web.machines import compare_machines
 from app.web.measurements import table_of
 from tests.logs import CONDA, CUSPARSE

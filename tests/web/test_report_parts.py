@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 import sqlalchemy as sa
 
+from app.builds import diagnose
+from app.builds.finding_tables import StoredFinding
+from app.builds.scan_log import diagnose_log
 from app.builds.tables import Job
-from app.diagnoses import service
-from app.diagnoses.scanning import diagnose_log
-from app.diagnoses.tables import StoredFinding
 from classifiers.models import RunnerUp
 from tests.logs import failing_test
 from tests.web.browsing import Person
@@ -35,7 +35,7 @@ def with_parts(*arguments):
 
 @pytest.mark.parametrize("setting", ["excerpts", "hidden"])
 def test_the_parts_are_shown_as_far_as_the_log_is(make_world, monkeypatch, setting):
-    monkeypatch.setattr(service, "diagnose_log", with_parts)
+    monkeypatch.setattr(diagnose, "diagnose_log", with_parts)
     world = make_world(outside_logs=setting)
     repo = world.repository("example/solver")
     repo.start_run("test").fail("test", failing_test(message="MemoryError: 2.01 GiB"))

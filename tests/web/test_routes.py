@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from app.diagnoses.tables import StoredFinding
-from app.server.schema import all_tables
+from app.builds.finding_tables import StoredFinding
+from app.core.all_tables import all_tables
 from tests.web.browsing import PUBLIC_URL, Person, signed_in
 from tests.web.walking import MARKER, Scene
 from tests.world import InlineWorld

@@ -7,11 +7,11 @@ from datetime import timedelta
 import httpx
 import pytest
 
-from app.errors import UserError
-from app.services import open_services
-from app.settings import load_settings
+from app.builds.services import open_services
+from app.core.errors import UserError
+from app.core.settings import load_settings
 from app.web.setup import setup_link
-from tests.github.openapi import exchange_faults
+from tests.integrations.github.openapi import exchange_faults
 from tests.web.browsing import PUBLIC_URL, Person, field, words
 
 ADDRESS = "https://ci.example.org"

@@ -4,9 +4,9 @@ import httpx
 import pytest
 from pydantic import SecretStr
 
-from app.api.tables import SignIn
-from app.api.visitors import COOKIE
 from app.web.access import local_path
+from app.web.api.tables import SignIn
+from app.web.api.visitors import COOKIE
 from tests.web.browsing import Person, operator, signed_in, words
 from tests.world import API_TOKEN
 

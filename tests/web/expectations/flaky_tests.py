@@ -1,4 +1,4 @@
-from app.demo.test_samples import finish
+from app.cli.demo.flaky_samples import finish
 from classifiers.reports.identity import identify
 from tests.web.walking import API, FOR_READERS, MARKER, NEEDS_TOKEN, REPO, Expect
 

@@ -1,0 +1,230 @@
+"""What each command does, and who may give it. Each runs inside the transaction that records its outcome."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from app.bot.command_parsing import Refusal, mark_readings, quoted, unquote
+from app.bot.tables import Command, PullComment
+from app.builds.project import Project
+from app.builds.pull_tables import Comparison, MutedAuthor, Pull
+from app.builds.record_runs import touch_commit
+from app.builds.request_reruns import request_rerun, spent_budget
+from app.builds.tables import Execution, Repository, Run
+from app.core.tasks import Work
+from app.flaky_tests import quarantine as quarantines
+from app.flaky_tests.tables import KnownTest
+from app.integrations.providers.interface import State
+from app.probes.planning import request_probe
+from app.probes.queries import granted_runners
+from app.triage.assessment import Assessment, FailedJob
+from app.triage.probe_candidates import proposals_of
+from app.triage.tables import Mark
+from classifiers.masking import mask_text
+
+
+@dataclass(frozen=True)
+class Call:
+    project: Project
+    session: Session
+    command: Command
+    assessment: Assessment
+    is_writer: bool
+
+    @property
+    def pull(self) -> Pull | None:
+        return self.assessment.subject.pull
+
+    def require_writer_or_author(self) -> None:
+        if not self.is_writer and not (self.pull and self.pull.author.lower() == self.command.login.lower()):
+            raise Refusal("Only the pull request's author and people with write access can do that.")
+
+    def require_current_commit(self) -> None:
+        if self.command.sha not in (None, self.assessment.subject.sha):
+            raise Refusal("A newer commit has been pushed since, so this was meant for an outdated one.")
+
+
+def rerun(call: Call, argument: str) -> str | None:
+    call.require_writer_or_author()
+    call.require_current_commit()
+    if call.pull and not call.pull.is_open:
+        raise Refusal("The pull request is closed.")
+    if call.project.shadow:
+        raise Refusal("citriage is in shadow mode, and reruns nothing.")
+    jobs, cancelled = _select(call.assessment, argument)
+    left_out = [f"{quoted(job.name)}: {why}" for job in jobs if (why := _rerun_job(call, job))]
+    if not call.is_writer:
+        left_out += [f"{quoted(e.job.name)}: it was cancelled, so rerunning it needs write access" for e in cancelled]
+    for execution in cancelled if call.is_writer else ():
+        request_rerun(call.project, call.session, execution, call.command.login, uses_budget=False)
+    note = f"Not rerun: {'; '.join(left_out[:5])}{'; and more' if len(left_out) > 5 else ''}." if left_out else None
+    if len(left_out) == len(jobs) + len(cancelled):
+        raise Refusal(note)
+    return note
+
+
+def mark(call: Call, argument: str) -> None:
+    if not call.is_writer:
+        raise Refusal("Marking a job needs write access.")
+    call.require_current_commit()
+    readings = mark_readings(argument)
+    if not readings:
+        raise Refusal("Write it as `/ci mark JOB flaky|legit|infra REASON`.")
+    name, verdict, reason = next((r for r in readings if _named(call.assessment, r[0])), readings[0])
+    jobs = _named(call.assessment, name)
+    if not jobs:
+        raise _no_such_job(call.assessment, name)
+    if not reason:
+        raise Refusal("Give a reason after the verdict: `/ci mark JOB flaky|legit|infra REASON`.")
+    who = {"login": call.command.login, "url": call.command.url, "marked_at": call.command.asked_at}
+    call.session.add_all(
+        Mark(execution_id=job.last_failure.id, verdict=verdict, reason=mask_text(reason), **who) for job in jobs
+    )
+    call.project.mark_commit(call.session, call.assessment.subject.sha)
+
+
+def probe(call: Call, argument: str) -> None:
+    """Only a writer may repeat an experiment that gave an answer: repeating it could fish for an excuse."""
+    call.require_writer_or_author()
+    call.require_current_commit()
+    project, session, assessment = call.project, call.session, call.assessment
+    if call.pull and not call.pull.is_open:
+        raise Refusal("The pull request is closed.")
+    jobs = _named(assessment, unquote(argument)) if argument else list(assessment.jobs)
+    if argument and not jobs:
+        raise _no_such_job(assessment, unquote(argument))
+    if not (proposals := proposals_of(project, assessment.subject, jobs)):
+        raise Refusal("No GPU probe can test these failures. Replaying a test needs `[probes.replay]` in the options.")
+    if not granted_runners(project, session):
+        raise Refusal(
+            "This repository has no GPU runner. Whoever runs citriage can add one with `citriage runners add`."
+        )
+    started = [proposal for proposal in proposals if request_probe(project, session, proposal, call.is_writer)]
+    if not started:
+        raise Refusal("The probes have answered already, and running them again needs write access.")
+    project.mark_commit(session, assessment.subject.sha)
+
+
+def quarantine(call: Call, argument: str) -> None:
+    test, reason = _test_and_rest(call, argument)
+    if not reason:
+        raise Refusal("Give a reason after the test: `/ci quarantine TEST REASON`.")
+    quarantines.quarantine(call.project, call.session, test, reason, call.command.login, days=None)
+
+
+def unquarantine(call: Call, argument: str) -> None:
+    test, _ = _test_and_rest(call, argument)
+    if not quarantines.release(call.project, call.session, test):
+        raise Refusal(f"{quoted(test.name)} is not quarantined.")
+
+
+def refresh(call: Call, _argument: str) -> None:
+    """Forget what was looked up, so that the review asks GitHub again."""
+    call.require_writer_or_author()
+    project, session, sha = call.project, call.session, call.assessment.subject.sha
+    touch_commit(project, session, sha).runs_listed_at = None
+    session.get_one(Repository, project.id).config_checked_at = None
+    session.execute(sa.update(Run).filter_by(repository_id=project.id, head_sha=sha).values(listed_stage=None))
+    session.execute(sa.update(Comparison).filter_by(repository_id=project.id, sha=sha).values(runs_listed=False))
+    if call.pull and (comment := session.get(PullComment, (project.id, call.pull.number))):
+        comment.posted_digest = comment.posted_gist = None
+    for job in call.assessment.jobs:
+        project.schedule(session, Work.DIAGNOSE, job.last_failure.subject)
+    project.mark_commit(session, sha)
+
+
+def mute(call: Call, argument: str, muted: bool = True) -> None:
+    project, session, login = call.project, call.session, call.command.login.lower()
+    if argument.lower() not in ("", "all") or call.pull is None:
+        raise Refusal("Write `/ci mute` or `/ci unmute` for this pull request, and add `all` for all of your own.")
+    if argument:
+        session.execute(sa.delete(MutedAuthor).filter_by(repository_id=project.id, login=login))
+        if muted:
+            session.add(MutedAuthor(repository_id=project.id, login=login))
+        own = (
+            sa.select(Pull).filter_by(repository_id=project.id, is_open=True).where(sa.func.lower(Pull.author) == login)
+        )
+        pulls = list(session.scalars(own))
+    else:
+        call.require_writer_or_author()
+        pulls = [session.get_one(Pull, (project.id, call.pull.number))]
+    for pull in pulls:
+        pull.muted = None if argument else muted
+        project.mark_commit(session, pull.head_sha)
+
+
+def unmute(call: Call, argument: str) -> None:
+    mute(call, argument, muted=False)
+
+
+# Each returns a note on what it left undone, or raises Refusal before changing anything.
+VERBS: dict[str, Callable[[Call, str], str | None]] = {
+    "rerun": rerun,
+    "mark": mark,
+    "probe": probe,
+    "quarantine": quarantine,
+    "unquarantine": unquarantine,
+    "refresh": refresh,
+    "mute": mute,
+    "unmute": unmute,
+}
+
+
+def _test_and_rest(call: Call, argument: str) -> tuple[KnownTest, str]:
+    """A test's name may hold spaces, so the longest run of words that is one counts."""
+    if not call.is_writer:
+        raise Refusal("Changing a quarantine needs write access.")
+    words = argument.split()
+    for count in range(len(words), 0, -1):
+        if test := quarantines.find_test(call.project, call.session, unquote(" ".join(words[:count]))):
+            return test, " ".join(words[count:])
+    raise Refusal("No such test is known. Give its full name, or the id in the address of its page.")
+
+
+def _select(assessment: Assessment, argument: str) -> tuple[list[FailedJob], list[Execution]]:
+    """The failed jobs, and the cancelled ones, that the argument of `rerun` means."""
+    red = [job for job in assessment.jobs if job.is_red]
+    cancelled = [job.latest for job in assessment.snapshot.current(State.CANCELLED) if not job.failed]
+    if argument.lower() in ("", "flaky"):
+        jobs, cancelled = [job for job in red if job.is_worth_a_rerun], []
+        refusal = Refusal("No failed job is flaky or infra. A writer can rerun the others with `/ci rerun failed`.")
+    elif argument.lower() == "failed":
+        jobs, refusal = red, Refusal("No job has failed on this commit.")
+    else:
+        jobs = [job for job in _named(assessment, unquote(argument)) if job.is_red]
+        cancelled = [execution for execution in cancelled if execution.job.name == unquote(argument)]
+        refusal = _no_such_job(assessment, unquote(argument))
+    if not jobs and not cancelled:
+        raise refusal
+    return jobs, cancelled
+
+
+def _rerun_job(call: Call, job: FailedJob) -> str | None:
+    """Return why not, if it is not rerun."""
+    execution = job.attempts.latest
+    if not call.is_writer and not job.is_being_rerun:
+        if not job.is_worth_a_rerun:
+            return f"it is {job.ruling.verdict}, so rerunning it needs write access"
+        if spent := spent_budget(call.project, call.session, execution):
+            return spent
+    if job.can_be_rerun or (call.is_writer and execution.state.is_final):
+        request_rerun(call.project, call.session, execution, call.command.login, uses_budget=not call.is_writer)
+    return None
+
+
+def _named(assessment: Assessment, name: str) -> list[FailedJob]:
+    """GitHub's page shows a job as "workflow / name", so that is accepted too."""
+
+    def names(job: FailedJob) -> tuple[str, str]:
+        return job.name, f"{job.last_failure.run.workflow} / {job.name}"
+
+    exact = [job for job in assessment.jobs if name in names(job)]
+    return exact or [job for job in assessment.jobs if name.casefold() in map(str.casefold, names(job))]
+
+
+def _no_such_job(assessment: Assessment, name: str) -> Refusal:
+    names = list(dict.fromkeys(quoted(job.name) for job in assessment.jobs if job.is_red))
+    failing = f" Failing now: {', '.join(names[:5])}{', and more' if len(names) > 5 else ''}." if names else ""
+    return Refusal(f"No job called {quoted(name)} is failing on this commit.{failing}")

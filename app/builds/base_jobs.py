@@ -1,0 +1,74 @@
+"""The base branch's executions that stand for a PR's job."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from app.builds.base_timeline import Timeline
+from app.builds.job_families import job_family
+from app.builds.project import Project
+from app.builds.tables import Execution, Job, Run
+from app.integrations.providers.interface import State
+
+
+@dataclass(slots=True, eq=False)
+class Brief:
+    """What a verdict reads of a base execution. It reads thousands, which would be slow to load whole."""
+
+    id: int
+    job_id: int
+    job: Job
+    run: Run
+    head_sha: str
+    attempt: int
+    state: State
+    url: str
+    created_at: datetime
+
+
+Candidate = TypeVar("Candidate", Execution, Brief)
+
+
+def families_for(project: Project, job: Job) -> set[str]:
+    """The job's own shards, and the job that the repository says stands for it."""
+    mapped = [base for name, base in project.options.base_jobs.items() if job_family(name) == job.family]
+    return {job.family, *map(job_family, mapped)}
+
+
+def base_executions(project: Project, timeline: Timeline) -> sa.Select[Execution]:
+    query = sa.select(Execution).join(Execution.run).join(Execution.job)
+    return query.where(
+        Execution.repository_id == project.id, Execution.head_sha.in_(timeline.shas), Run.base_branch == timeline.branch
+    )
+
+
+def read_briefs(session: Session, query: sa.Select[Execution]) -> list[Brief]:
+    own = (Execution.head_sha, Execution.attempt, Execution.state, Execution.url, Execution.created_at)
+    rows = session.execute(query.with_only_columns(Execution.id, Execution.job_id, Execution.run_id, *own)).all()
+    jobs = {job.id: job for job in session.scalars(sa.select(Job).where(Job.id.in_({row[1] for row in rows})))}
+    runs = {run.id: run for run in session.scalars(sa.select(Run).where(Run.id.in_({row[2] for row in rows})))}
+    return [
+        Brief(id_, job_id, jobs[job_id], runs[run_id], sha, attempt, state, url, created_at)
+        for id_, job_id, run_id, sha, attempt, state, url, created_at in rows
+    ]
+
+
+def counterparts(project: Project, execution: Execution, candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Another workflow's job of the same name counts only where the job's own workflow never ran it."""
+    families, identity = families_for(project, execution.job), execution.run.identity
+    related = [other for other in candidates if other.job.family in families]
+    namesakes = [other for other in related if other.job.family == execution.job.family]
+    foreign = {other.id for other in namesakes if other.run.identity != identity}
+    return related if len(foreign) == len(namesakes) else [other for other in related if other.id not in foreign]
+
+
+def last_pass(project: Project, session: Session, execution: Execution, branch: str) -> Execution | None:
+    """The job's newest pass on the branch from before this execution began."""
+    query = sa.select(Execution).join(Execution.run).filter(Run.base_branch == branch)
+    query = query.where(Execution.job_id == execution.job_id, Execution.state == State.PASSED)
+    query = query.where(Run.created_at <= execution.run.created_at, Execution.head_sha != execution.head_sha)
+    return session.scalar(query.order_by(Execution.completed_at.desc()).limit(1))

@@ -1,0 +1,149 @@
+"""A repository's own options, from `.github/citriage.toml` on its default branch."""
+
+import re
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
+
+from app.integrations.github.payloads import describe
+from app.integrations.providers.jenkins.links import is_job_name
+from classifiers.ruleset import RuleError, parse_config, rules_with
+from gpu_probes.models import PARAMETERS
+
+
+class Section(BaseModel):
+    # A mistyped key must not silently switch a gate off.
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class JobMachine(Section):
+    """What a job runs on, for when its log does not say."""
+
+    cuda: str | None = Field(default=None, pattern=r"^[0-9]{1,3}\.[0-9]{1,3}(\.[0-9]+)?$")
+    gpu: str | None = Field(default=None, pattern=r"^[A-Za-z0-9][\w .-]{0,59}$")
+
+
+class Replay(Section):
+    command: list[str]
+    setup: list[str] | None = None
+    # With fewer than four runs a side, no difference between the sides is significant.
+    runs: int = Field(default=5, ge=4)
+    failure_codes: list[int] = [1]
+    command_seconds: int = 600
+    jobs: list[str] = ["*"]
+
+    @field_validator("command", "setup", "runs", "failure_codes", "command_seconds", mode="before")
+    @classmethod
+    def _as_a_runner_reads_it(cls, value: Any, info: ValidationInfo) -> Any:
+        return PARAMETERS["replay"][str(info.field_name)].read(value)
+
+
+class Probes(JobMachine):
+    automatic: bool = True
+    # By a pattern of job names. The first that matches holds.
+    jobs: dict[str, JobMachine] = {}
+    replay: Replay | None = None
+
+
+MAX_QUARANTINE_DAYS = 90
+
+
+class Tests(Section):
+    # Patterns for the names of the artifacts that hold reports. Without any, they are recognised by name and size.
+    artifacts: list[str] = Field(default=[], max_length=50)
+    # How many of a run's passing jobs have their reports read.
+    sample: int = Field(default=8, ge=0)
+    quarantine: bool = False
+    quarantine_days: int = Field(default=14, ge=1, le=MAX_QUARANTINE_DAYS)
+    issues: bool = False
+    issues_per_day: int = Field(default=3, ge=1, le=100)
+    issue_labels: list[str] = ["flaky test"]
+
+
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
+PLACEHOLDERS = (
+    *(f"{side}_{part}" for side in ("source", "target") for part in ("repository", "branch", "sha")),
+    "pull_number",
+    "labels",
+)
+_WEEK_MINUTES = 7 * 24 * 60
+
+
+class AutoTester(Section):
+    # It is on once there is one.
+    jobs: list[str] = Field(default=[], max_length=50)
+    parameters: dict[str, str] = Field(default={}, max_length=50)
+    # The target branches that it tests. None means all.
+    branches: list[str] = []
+    start_minutes: int = Field(default=60, ge=1, le=_WEEK_MINUTES)
+    retry_minutes: int = Field(default=150, ge=1, le=_WEEK_MINUTES)
+    retries: int = Field(default=2, ge=0, le=20)
+    automerge: bool = False
+    automerge_label: str = "AT: AUTOMERGE"
+    merge_method: Literal["merge", "squash", "rebase"] = "merge"
+
+    @property
+    def placeholders(self) -> set[str]:
+        return {name for template in self.parameters.values() for name in PLACEHOLDER.findall(template)}
+
+    @field_validator("jobs")
+    @classmethod
+    def _are_job_names(cls, jobs: list[str]) -> list[str]:
+        if not all(map(is_job_name, jobs)):
+            raise ValueError("write each job as NAME or FOLDER/NAME")
+        return list(dict.fromkeys(jobs))
+
+    @model_validator(mode="after")
+    def _name_the_commit(self) -> Self:
+        if unknown := sorted(self.placeholders - set(PLACEHOLDERS)):
+            raise ValueError(f"there is no placeholder {{{unknown[0]}}}; there are {', '.join(PLACEHOLDERS)}")
+        if self.jobs and "source_sha" not in self.placeholders:
+            raise ValueError(
+                "one parameter must have {source_sha}, or the jobs may build a commit that nobody approved"
+            )
+        return self
+
+
+CONFIG_PATH = ".github/citriage.toml"
+
+
+class OptionsError(Exception):
+    pass
+
+
+class Reruns(Section):
+    automatic: bool = False
+    per_job: int = Field(default=2, ge=0)
+    per_day: int = Field(default=50, ge=0)
+    label: str = "AT: RETEST"
+
+
+class Options(Section):
+    shadow: bool = False
+    check: Literal["advisory", "gate", "off"] = "advisory"
+    queued_minutes: int = Field(default=30, ge=1, le=10_000)
+    reruns: Reruns = Reruns()
+    probes: Probes = Probes()
+    tests: Tests = Tests()
+    autotester: AutoTester = AutoTester()
+    base_jobs: dict[str, str] = {}
+    # Names of statuses and checks that are not CI, with * for any text.
+    ignore_statuses: list[str] = []
+    # These two are the classifier's, which checks them.
+    rule: list[Any] = []
+    disable_rules: list[Any] = []
+
+    def rules_config(self) -> dict[str, Any]:
+        return self.model_dump(include={"rule", "disable_rules"}, exclude_defaults=True)
+
+
+def read_options(data: bytes) -> Options:
+    try:
+        options = Options.model_validate(parse_config(data))
+        if config := options.rules_config():
+            rules_with(config)
+    except RuleError as error:
+        raise OptionsError(str(error)) from None
+    except ValidationError as error:
+        raise OptionsError(describe(error).replace("Extra inputs are not permitted", "no such option")) from None
+    return options

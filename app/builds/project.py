@@ -1,0 +1,89 @@
+"""The handle that most of the service's functions take."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from sqlalchemy.orm import Session
+
+from app.builds.options import Options
+from app.builds.services import Services
+from app.builds.tables import Repository
+from app.core.tasks import Task, Work
+from app.integrations.github.repository import RepositoryApi
+from app.integrations.providers import actions, statuses, uploads
+from app.integrations.providers.circleci import provider as circleci
+from app.integrations.providers.interface import Followed, Provider, Workflows
+from app.integrations.providers.jenkins import provider as jenkins
+
+
+@dataclass(frozen=True)
+class Project:
+    """The services, bound to one repository."""
+
+    services: Services
+    repository: Repository
+
+    @property
+    def id(self) -> int:
+        return self.repository.id
+
+    @cached_property
+    def options(self) -> Options:
+        return Options.model_validate(self.repository.config)
+
+    @property
+    def shadow(self) -> bool:
+        """In shadow mode nothing is posted and nothing is rerun."""
+        return self.services.settings.shadow or self.options.shadow
+
+    @cached_property
+    def api(self) -> RepositoryApi:
+        return self.services.github.repository(self.repository.full_name, self.repository.installation_id)
+
+    @property
+    def jenkins(self) -> jenkins.Jenkins:
+        return jenkins.Jenkins(self.services.settings, self.repository.full_name, self.id)
+
+    @property
+    def circleci(self) -> circleci.CircleCI:
+        return circleci.CircleCI(self.services.settings, self.repository.full_name, self.id)
+
+    def provider(self, name: str) -> Provider:
+        if self.lists_jobs(name):
+            return self.workflows(name)
+        if name == uploads.NAME:
+            return uploads.PROVIDER
+        return statuses.PROVIDER if name == statuses.NAME else self.jenkins
+
+    def lists_jobs(self, name: str) -> bool:
+        """Whether `workflows` has this provider. The others' runs are stored whole."""
+        return name in (actions.NAME, circleci.NAME)
+
+    def workflows(self, name: str) -> Workflows:
+        return self.circleci if name == circleci.NAME else actions.Actions(self.api)
+
+    def followed(self, name: str) -> Followed:
+        return self.circleci if name == circleci.NAME else self.jenkins
+
+    def now(self) -> datetime:
+        return self.services.clock.now()
+
+    def read(self) -> AbstractContextManager[Session]:
+        return self.services.database.read()
+
+    def write(self) -> AbstractContextManager[Session]:
+        return self.services.database.write(self.id)
+
+    def schedule(self, session: Session, work: str, subject: object = "", seconds: float = 0) -> None:
+        self.services.queue.schedule(session, Task(work, self.id, str(subject)), seconds)
+
+    def schedule_alone(self, work: str, subject: object = "", seconds: float = 0) -> None:
+        """In a transaction of its own, which need not wait for the repository's other writers."""
+        with self.services.database.write() as session:
+            self.schedule(session, work, subject, seconds)
+
+    def mark_commit(self, session: Session, sha: str, seconds: float = 0) -> None:
+        """Say that something about this commit changed, so that its verdicts are derived again."""
+        self.schedule(session, Work.REVIEW_COMMIT, sha, seconds)

@@ -1,0 +1,79 @@
+"""Reruns on Jenkins, which can only build a job anew. The new build's status brings its result, like any other."""
+
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from app.builds.project import Project
+from app.builds.tables import PENDING, Execution, Rerun, RerunState
+from app.core.errors import Postponed, RemoteError
+
+POLL_SECONDS = 60
+# How long a request of unknown fate may take to show, and a finished build to set its status.
+UNCLEAR_FOR = timedelta(seconds=10)
+REPORTS_WITHIN = timedelta(minutes=10)
+GIVE_UP_AFTER = timedelta(days=1)
+
+
+def rebuild(project: Project, rerun: Rerun, obstacle: str | None) -> None:
+    if _has_later_build(project, rerun.execution):
+        _move(project, rerun, RerunState.STARTED)
+    elif project.now() - rerun.requested_at > GIVE_UP_AFTER:
+        _move(project, rerun, RerunState.DROPPED, "Jenkins did not build it again within a day")
+    elif obstacle and rerun.state == RerunState.QUEUED:
+        _move(project, rerun, RerunState.DROPPED, obstacle)
+    else:
+        _ask(project, rerun)
+    if rerun.state in PENDING:
+        seconds = POLL_SECONDS if rerun.state == RerunState.SENT else UNCLEAR_FOR.total_seconds()
+        raise Postponed("Jenkins has yet to build it again", seconds)
+
+
+def _ask(project: Project, rerun: Rerun) -> None:
+    try:
+        (_send if rerun.state == RerunState.QUEUED else _look)(project, rerun)
+    except RemoteError as error:
+        if error.is_refusal:
+            _move(project, rerun, RerunState.DROPPED, str(error))
+
+
+def _send(project: Project, rerun: Rerun) -> None:
+    name, _, number = rerun.execution.provider_id.rpartition("#")
+    job, build = project.jenkins.job(name), project.jenkins.build(name, int(number))
+    rerun.sent_at, rerun.sent_attempt = project.now(), job.next_build_number
+    _move(project, rerun, RerunState.SENDING)
+    project.jenkins.start(name, build.parameters if job.parameter_names or build.parameters else None)
+    _move(project, rerun, RerunState.SENT)
+
+
+def _look(project: Project, rerun: Rerun) -> None:
+    job = project.jenkins.job(rerun.execution.provider_id.rpartition("#")[0])
+    waited = project.now() - (rerun.sent_at or rerun.requested_at)
+    if rerun.state == RerunState.SENDING:
+        if job.in_queue or job.next_build_number != rerun.sent_attempt:
+            _move(project, rerun, RerunState.SENT)
+        elif waited >= UNCLEAR_FOR:
+            _move(project, rerun, RerunState.QUEUED)
+    elif job.in_queue or job.last_build.building:
+        rerun.sent_at = project.now()
+        _move(project, rerun, RerunState.SENT)
+    elif waited >= REPORTS_WITHIN:
+        _move(project, rerun, RerunState.DROPPED, "Jenkins accepted the rerun, but no build reported on this commit")
+
+
+def _has_later_build(project: Project, execution: Execution) -> bool:
+    """In any run: with a newer base, the new build is no further attempt."""
+    job = execution.provider_id.rpartition("#")[0]
+    query = sa.select(Execution.provider_id).filter_by(job_id=execution.job_id, head_sha=execution.head_sha)
+    with project.read() as session:
+        later = session.scalars(query.where(Execution.attempt > execution.attempt))
+        return any(other.rpartition("#")[0] == job for other in later)
+
+
+def _move(project: Project, rerun: Rerun, state: RerunState, reason: str | None = None) -> None:
+    with project.write() as session:
+        values = {"state": state, "reason": reason, "sent_at": rerun.sent_at, "sent_attempt": rerun.sent_attempt}
+        session.execute(sa.update(Rerun).filter_by(execution_id=rerun.execution_id).values(values))
+        if state != rerun.state:
+            project.mark_commit(session, rerun.execution.head_sha)
+    rerun.state = state

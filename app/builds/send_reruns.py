@@ -1,0 +1,131 @@
+"""Sends a run's queued reruns, one request at a time. What happened is read from CI, never assumed."""
+
+from datetime import timedelta
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from app.builds.fetch_runs import fetch_jobs, fetch_run
+from app.builds.project import Project
+from app.builds.pulls import fetch_pull, pulls_at
+from app.builds.send_rebuilds import rebuild
+from app.builds.snapshot import take_snapshot
+from app.builds.tables import PENDING, Commit, Execution, Rerun, RerunState, Run
+from app.core.errors import Postponed, RemoteError
+from app.integrations.providers.interface import State
+from app.integrations.providers.jenkins import provider as jenkins
+
+# The run's own webhook wakes us sooner; this is for when it is lost.
+POLL_SECONDS = 60
+# How long a request may take to show as a new attempt: one of unknown fate, and one that CI accepted.
+UNCLEAR_FOR = timedelta(seconds=5)
+ACCEPTED_FOR = timedelta(minutes=10)
+GIVE_UP_AFTER = timedelta(days=1)
+
+
+def pending_reruns(session: Session, run_id: int) -> list[Rerun]:
+    query = sa.select(Rerun).join(Rerun.execution).where(Execution.run_id == run_id, Rerun.state.in_(PENDING))
+    return list(session.scalars(query.order_by(Rerun.requested_at, Rerun.execution_id)))
+
+
+def send_reruns(project: Project, run_id: str) -> None:
+    with project.read() as session:
+        run = session.get_one(Run, int(run_id))
+        pending = pending_reruns(session, run.id)
+    # The AutoTester takes its own reruns as a call for another round.
+    if not pending or run.provider == jenkins.AUTOTESTER:
+        return
+    if run.provider == jenkins.NAME:
+        for rerun in pending:
+            rebuild(project, rerun, _obstacle(project, run) if rerun.state == RerunState.QUEUED else None)
+    elif project.lists_jobs(run.provider):
+        _rerun_workflow(project, run)
+    else:
+        with project.write() as session:
+            for rerun in pending_reruns(session, run.id):
+                _drop(rerun, "citriage cannot rerun this job; rerun it in its own CI")
+            project.mark_commit(session, run.head_sha)
+
+
+def _rerun_workflow(project: Project, run: Run) -> None:
+    run = fetch_run(project, run)
+    has_news = run.listed_stage != run.stage and fetch_jobs(project, run)
+    obstacle = _obstacle(project, run)
+    with project.write() as session:
+        changed = [_settle(project, session, rerun, run, obstacle) for rerun in pending_reruns(session, run.id)]
+        if has_news or any(changed):
+            project.mark_commit(session, run.head_sha)
+        pending = pending_reruns(session, run.id)
+        is_turn = run.state.is_final and all(rerun.state == RerunState.QUEUED for rerun in pending)
+        for rerun in pending if is_turn else ():
+            rerun.state, rerun.sent_at, rerun.sent_attempt = RerunState.SENDING, project.now(), run.attempt
+    if pending and is_turn:
+        _send(project, run, pending)
+    if pending:
+        waits = [_unclear_for(rerun).total_seconds() for rerun in pending if rerun.state == RerunState.SENDING]
+        raise Postponed("the run is busy", min([POLL_SECONDS, *waits]))
+
+
+def _unclear_for(rerun: Rerun) -> timedelta:
+    """It grows with each try, so that a CI that keeps failing does not use up the hour's writes."""
+    return min(max(UNCLEAR_FOR, (rerun.sent_at or rerun.requested_at) - rerun.requested_at), ACCEPTED_FOR)
+
+
+def _obstacle(project: Project, run: Run) -> str | None:
+    if project.shadow:
+        return "citriage is in shadow mode"
+    if not run.state.is_final:
+        return None
+    with project.read() as session:
+        commit = session.get_one(Commit, (project.id, run.head_sha))
+        numbers = [pull.number for pull in pulls_at(project, session, run.head_sha)]
+    # An old commit's rerun wastes machines, and through a concurrency group can cancel the new commit's run.
+    pulls = (fetch_pull(project, number) for number in numbers)
+    if commit.queued_for or any(pull.is_open and pull.head_sha == run.head_sha for pull in pulls):
+        return None
+    return "the commit is outdated, or its pull request is closed"
+
+
+def _settle(project: Project, session: Session, rerun: Rerun, run: Run, obstacle: str | None) -> bool:
+    """Bring a rerun's state up to date with the run. Return whether it changed."""
+    before, execution, now = rerun.state, rerun.execution, project.now()
+    later = sa.select(Execution.id).filter_by(run_id=run.id, job_id=execution.job_id)
+    if session.scalar(later.where(Execution.attempt > execution.attempt).limit(1)):
+        rerun.state = RerunState.STARTED
+    elif rerun.sent_at and rerun.sent_attempt and rerun.state != RerunState.QUEUED:
+        if run.attempt > rerun.sent_attempt:
+            # A job may join its attempt late. If the attempt ends without it, it is next in line.
+            rerun.state = RerunState.QUEUED if run.state.is_final else RerunState.SENT
+        elif rerun.state == RerunState.SENDING and now - rerun.sent_at >= _unclear_for(rerun):
+            rerun.state = RerunState.QUEUED
+        elif now - rerun.sent_at >= ACCEPTED_FOR:
+            _drop(rerun, "CI accepted the rerun but never started it")
+    if rerun.state == RerunState.QUEUED and (obstacle or now - rerun.requested_at > GIVE_UP_AFTER):
+        _drop(rerun, obstacle or "its run was busy, or CI did not answer, for a day")
+    return rerun.state != before
+
+
+def _send(project: Project, run: Run, reruns: list[Rerun]) -> None:
+    names = [rerun.execution.job.name for rerun in reruns]
+    refusal, started = None, names[:1]
+    with project.read() as session:
+        failed = [job.name for job in take_snapshot(project, session, run.head_sha).current(State.FAILED)]
+    try:
+        started = project.workflows(run.provider).rerun(run.provider_id, names, failed)
+    except RemoteError as error:
+        if not error.is_refusal or "already running" in str(error):
+            # Left as SENDING: the next look at the run shows whether it started.
+            return
+        refusal = str(error)
+    with project.write() as session:
+        for rerun, name in zip(reruns, names, strict=True):
+            stored = session.get_one(Rerun, rerun.execution_id)
+            if refusal and name in started:
+                _drop(stored, refusal)
+            elif not refusal:
+                stored.state = rerun.state = RerunState.SENT if name in started else RerunState.QUEUED
+        project.mark_commit(session, run.head_sha)
+
+
+def _drop(rerun: Rerun, reason: str) -> None:
+    rerun.state, rerun.reason = RerunState.DROPPED, reason

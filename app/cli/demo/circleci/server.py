@@ -1,0 +1,148 @@
+"""Serves the stand-in's API, and step outputs from another origin."""
+
+import json
+import re
+import secrets
+from typing import Any, Self
+
+from app.cli.demo.circleci.state import Job, Pipeline, Workflow
+from app.cli.demo.github.hub import Hub
+from app.cli.demo.github.people import PullRequest, Repo
+from app.cli.demo.github.routing import Reply
+from app.cli.demo.github.shapes import Json, stamp
+from app.cli.demo.loopback import Call, Loopback
+
+# Small, so that every list of any length is paged.
+PAGE_SIZE = 2
+
+
+class Storage(Loopback):
+    def __init__(self, hub: Hub) -> None:
+        super().__init__(hub)
+        self.outputs: dict[str, list[Json]] = {}
+
+    def answer(self, call: Call) -> Reply:
+        return Reply(200, self.outputs[call.path]) if call.path in self.outputs else Reply(404)
+
+
+class CircleCIStandIn(Loopback):
+    def __init__(self, hub: Hub) -> None:
+        super().__init__(hub)
+        self.storage = Storage(hub)
+        self.pipelines: list[Pipeline] = []
+        self.settings = {"circleci_url": self.origin, "circleci_token": secrets.token_hex(20)}
+        # For the demo, whose links are opened in a browser.
+        self.shows_jobs = False
+
+    def __enter__(self) -> Self:
+        self.storage.__enter__()
+        return super().__enter__()
+
+    def __exit__(self, *_: object) -> None:
+        self.storage.__exit__()
+        super().__exit__()
+
+    def start(self, on: Repo | PullRequest, *jobs: str, blocked: tuple[str, ...] = (), name: str = "build") -> Workflow:
+        """On a pull request's head, or on the default branch."""
+        if isinstance(on, Repo):
+            repo, sha, branch, source = on, on.state.branches["main"].sha, "main", on.state
+        else:
+            repo, sha, source = on.repo, on.sha, on.state.head_repository
+            branch = on.state.branch if source is repo.state else f"pull/{on.number}"
+        with self.hub.lock:
+            number, now = len(self.pipelines) + 1, self.hub.tick()
+            self.pipelines.append(Pipeline(self.origin, repo, number, sha, branch, source.full_name, now))
+            return self.pipelines[-1].start(name, [Job(job) for job in (*jobs, *blocked)], list(jobs))
+
+    def answer(self, call: Call) -> Reply:
+        if self.shows_jobs and (match := re.fullmatch(r"/pipelines/(.+)/\d+/workflows/[\w-]+/jobs/(\d+)", call.path)):
+            steps = self._find_job(match[1], match[2])[1].steps
+            return Reply(200, "\n".join(output for _, nodes in steps for output, _ in nodes))
+        if call.headers.get("Circle-Token") != self.settings["circleci_token"]:
+            return Reply(401, {"message": "Invalid token provided."})
+        if match := re.fullmatch(r"/api/v2/workflow/([\w-]+)(.*)", call.path):
+            workflows = {workflow.id: workflow for pipeline in self.pipelines for workflow in pipeline.workflows}
+            return self._workflow(call, _found(workflows.get(match[1])), match[2])
+        if match := re.fullmatch(r"/api/v2/pipeline/([\w-]+)(/workflow)?", call.path):
+            pipeline = _found(next((pipeline for pipeline in self.pipelines if pipeline.id == match[1]), None))
+            listed = [_workflow(workflow) for workflow in reversed(pipeline.workflows)]
+            return _page(call, listed) if match[2] else Reply(200, _pipeline(pipeline))
+        if match := re.fullmatch(r"/api/v2/project/(.+)/job/(\d+)", call.path):
+            workflow, job = self._find_job(match[1], match[2])
+            return Reply(200, {"name": job.name, "latest_workflow": {"id": workflow.id, "name": workflow.name}})
+        if match := re.fullmatch(r"/api/v2/project/(.+)/(\d+)/tests", call.path):
+            tests = self._find_job(match[1], match[2])[1].tests
+            return _page(call, [{"classname": c, "name": n, "result": r, "run_time": "0.1"} for c, n, r in tests])
+        if match := re.fullmatch(r"/api/v1\.1/project/(.+)/(\d+)", call.path):
+            return Reply(200, self._build(self._find_job(match[1], match[2])[1]))
+        return Reply(404)
+
+    def _workflow(self, call: Call, workflow: Workflow, rest: str) -> Reply:
+        if (call.method, rest) == ("POST", "/rerun"):
+            body = json.loads(call.body)
+            if workflow.stopped_at is None or ("jobs" in body and "from_failed" in body):
+                return Reply(400, {"message": "The workflow cannot be rerun."})
+            failed = [job.id for job in workflow.jobs if job.status not in ("success", "blocked")]
+            ids = failed if body.get("from_failed") else body.get("jobs", [job.id for job in workflow.jobs])
+            return Reply(202, {"workflow_id": workflow.rerun([j.name for j in workflow.jobs if j.id in ids]).id})
+        if rest == "/job":
+            return _page(call, [_job(workflow, job) for job in workflow.jobs])
+        return Reply(404) if rest else Reply(200, _workflow(workflow))
+
+    def _find_job(self, slug: str, number: str) -> tuple[Workflow, Job]:
+        workflows = [
+            workflow for pipeline in self.pipelines if pipeline.slug == slug for workflow in pipeline.workflows
+        ]
+        found = [(workflow, job) for workflow in workflows for job in workflow.jobs if str(job.number) == number]
+        return found[-1] if found else _found(None)
+
+    def _build(self, job: Job) -> Json:
+        steps = [
+            {"name": name, "actions": [self._action(index, *node) for index, node in enumerate(nodes)]}
+            for name, nodes in job.steps
+        ]
+        return {"build_num": job.number, "outcome": job.status, "steps": steps}
+
+    def _action(self, index: int, output: str, failed: bool) -> Json:
+        path, half = f"/{secrets.token_hex(8)}", len(output) // 2
+        self.storage.outputs[path] = [{"type": "out", "message": part} for part in (output[:half], output[half:])]
+        result = {"status": "failed" if failed else "success", "failed": failed or None, "exit_code": int(failed)}
+        return {"index": index, **result, "has_output": True, "output_url": self.storage.origin + path}
+
+
+def _found(item: Any) -> Any:
+    if item is None:
+        raise Reply(404, {"message": "Not found."})
+    return item
+
+
+def _page(call: Call, items: list[Json]) -> Reply:
+    end = int(call.query.get("page-token", 0)) + PAGE_SIZE
+    return Reply(
+        200, {"items": items[end - PAGE_SIZE : end], "next_page_token": str(end) if end < len(items) else None}
+    )
+
+
+def _pipeline(pipeline: Pipeline) -> Json:
+    web = pipeline.repo.hub.shapes.web
+    vcs = {
+        "revision": pipeline.sha,
+        "branch": pipeline.branch,
+        "origin_repository_url": f"{web}/{pipeline.source}",
+        "target_repository_url": f"{web}/{pipeline.repo.state.full_name}",
+    }
+    identity = {"id": pipeline.id, "number": pipeline.number, "project_slug": pipeline.slug}
+    return {**identity, "created_at": stamp(pipeline.created_at), "trigger": {"type": "webhook"}, "vcs": vcs}
+
+
+def _workflow(workflow: Workflow) -> Json:
+    pipeline = workflow.pipeline
+    times = {"created_at": stamp(workflow.created_at), "stopped_at": stamp(workflow.stopped_at)}
+    place = {"pipeline_id": pipeline.id, "pipeline_number": pipeline.number, "project_slug": pipeline.slug}
+    return {"id": workflow.id, "name": workflow.name, "status": workflow.status, **place, **times}
+
+
+def _job(workflow: Workflow, job: Job) -> Json:
+    times = {"started_at": stamp(job.started_at), "stopped_at": stamp(job.stopped_at)}
+    place = {"project_slug": workflow.pipeline.slug, **({"job_number": job.number} if job.number else {})}
+    return {"id": job.id, "name": job.name, "status": job.status, "type": "build", **place, **times}

@@ -1,1 +1,0 @@
-"""What people ask for: `/ci` commands, labels and buttons."""

@@ -1,0 +1,1 @@
+"""Plumbing: settings, the database, the log store and background tasks."""

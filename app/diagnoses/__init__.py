@@ -1,1 +1,0 @@
-"""Fetches the logs of failed executions and stores their findings."""

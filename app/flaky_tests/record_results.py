@@ -1,0 +1,100 @@
+"""Stores an execution's test results. Storing them again replaces them."""
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from app.builds.finding_tables import StoredFinding
+from app.builds.project import Project
+from app.builds.same_failure import counts, signature_for
+from app.builds.tables import Execution
+from app.flaky_tests.numbering import number_tests, store_roster
+from app.flaky_tests.tables import Reading, Source, StoredFailure
+from app.flaky_tests.tasks import Environment, mark_environment
+from app.integrations.providers.interface import State
+from classifiers.models import Verdict
+from classifiers.reports.identity import identify
+from classifiers.reports.results import Failure, Results, is_mass_failure
+
+# A log does not say how many tests ran, so this many failures are taken for most.
+MASS_FAILURE_IN_LOG = 20
+# Of a run that is left out, only so many failures are kept.
+_KEPT_OF_MASS_FAILURE = 200
+_MAX_FAULTS = 20
+
+
+def record_results(project: Project, session: Session, execution: Execution, results: Results) -> None:
+    reading = _reading(session, execution)
+    reading.source, reading.faults = Source.REPORT, results.faults[:_MAX_FAULTS] or None
+    if results.tests:
+        reading.roster_id = store_roster(project, session, results.tests)
+        reading.failed = len(results.failed)
+        reading.left_out = is_mass_failure(reading.failed, len(results.tests))
+        _replace_failures(project, session, execution, results, reading.left_out, {})
+
+
+def record_logged_failures(project: Project, sha: str) -> None:
+    """For failed jobs that have no report, or none yet."""
+    is_new = Reading.log_read_at.is_(None) | (Reading.log_read_at < Execution.examined_at)
+    query = sa.select(Execution).filter_by(repository_id=project.id, head_sha=sha, state=State.FAILED)
+    query = query.outerjoin(Reading).where(Execution.examined_at.is_not(None), Reading.roster_id.is_(None), is_new)
+    with project.read() as session:
+        if session.scalar(query.limit(1)) is None:
+            return
+    with project.write() as session:
+        for execution in list(session.scalars(query)):
+            record_log(project, session, execution)
+
+
+def record_log(project: Project, session: Session, execution: Execution) -> None:
+    """Take the tests that its findings name for its failures, unless it has a report."""
+    reading = _reading(session, execution)
+    if reading.roster_id:
+        return
+    results, counts_of = _logged(session, execution)
+    reading.log_read_at, reading.failed = execution.examined_at, len(results.failures)
+    reading.left_out = reading.failed >= MASS_FAILURE_IN_LOG
+    _replace_failures(project, session, execution, results, reading.left_out, counts_of)
+
+
+def _logged(session: Session, execution: Execution) -> tuple[Results, dict[str, tuple[str, ...]]]:
+    query = sa.select(StoredFinding).filter_by(execution_id=execution.id).order_by(StoredFinding.rank)
+    results, counts_of = Results(), {}
+    # A test that died with its machine did nothing wrong.
+    for row in session.scalars(query.where(StoredFinding.verdict != Verdict.INFRA)):
+        finding = row.finding
+        for test in finding.tests[:_KEPT_OF_MASS_FAILURE]:
+            if (key := identify(test)) not in results.tests:
+                results.tests[key] = (test[:500], test.partition("::")[0] if ".py::" in test else "")
+                signed = signature_for(finding, test) if row.signature else None
+                results.failures[key], counts_of[key] = Failure(finding.message[:2000], signed), counts(finding.values)
+    return results, counts_of
+
+
+def _reading(session: Session, execution: Execution) -> Reading:
+    reading = session.get(Reading, execution.id) or Reading(execution_id=execution.id, source=Source.LOG)
+    session.add(reading)
+    return reading
+
+
+def _replace_failures(
+    project: Project,
+    session: Session,
+    execution: Execution,
+    results: Results,
+    left_out: bool,
+    counts_of: dict[str, tuple[str, ...]],
+) -> None:
+    kept = results.failed[:_KEPT_OF_MASS_FAILURE] if left_out else list(results.failures)
+    own = sa.delete(StoredFailure).filter_by(execution_id=execution.id)
+    had_failures = bool(session.connection().execute(own).rowcount)
+    numbers = number_tests(project, session, {key: results.tests[key] for key in kept})
+    place = {"execution_id": execution.id, "repository_id": project.id}
+    rows = [
+        {**place, "number": numbers[key], "signature": f.signature, "message": f.message, "retried": f.retried}
+        | {"counts": counts_of.get(key) or None}
+        for key, f in zip(kept, map(results.failures.__getitem__, kept), strict=True)
+    ]
+    if rows:
+        session.connection().execute(sa.insert(StoredFailure), rows)
+    if rows or had_failures:
+        mark_environment(project, session, Environment.of(execution.job))

@@ -1,1 +1,0 @@
-"""Receives GitHub's webhooks and turns them into observations."""

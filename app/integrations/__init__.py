@@ -1,0 +1,1 @@
+"""Talks to GitHub and the CI systems."""

@@ -1,0 +1,185 @@
+"""Reads, starts and stops Jenkins builds. A build's id is `JOB#NUMBER`."""
+
+import base64
+import re
+from fnmatch import fnmatchcase
+from typing import IO, Literal
+
+from app.core.errors import RemoteError
+from app.core.settings import Settings
+from app.integrations.providers.interface import JobReport, NotOurs, ReportedTest, RunReport, State
+from app.integrations.providers.jenkins import origins, payloads
+from app.integrations.providers.jenkins.links import build_at, job_at, path_of
+from app.integrations.providers.remote import Remote, path_below
+
+NAME = "jenkins"
+# The provider of the builds that the AutoTester starts.
+AUTOTESTER = "jenkins-autotester"
+# Jenkins does not say what a failure kept from running.
+REST_OF_THE_BUILD = ("the rest of the build",)
+LOG_START_BYTES = 256 << 10
+_OUTCOMES: dict[str, Literal["passed", "skipped"]] = {"PASSED": "passed", "FIXED": "passed", "SKIPPED": "skipped"}
+_QUEUE_ITEM = re.compile(r"/queue/item/([0-9]{1,18})")
+
+
+def owns(settings: Settings, link: str) -> bool:
+    return settings.jenkins_url is not None and path_below(settings.jenkins_url, link) is not None
+
+
+class Jenkins:
+    def __init__(self, settings: Settings, repository: str, repository_id: int) -> None:
+        token = settings.jenkins_token.get_secret_value().strip() if settings.jenkins_token else ""
+        basic = base64.b64encode(f"{settings.jenkins_user or ''}:{token}".encode()).decode()
+        self._remote = Remote(
+            "Jenkins", settings.jenkins_url, {"Authorization": f"Basic {basic}"} if token else {}, settings.ca_file
+        )
+        self._repository, self._repository_id = repository.lower(), repository_id
+        self._granted = [
+            job for name, jobs in settings.jenkins_jobs.items() if name.lower() == self._repository for job in jobs
+        ]
+
+    def is_granted(self, job: str) -> bool:
+        """Whether the operator has given this job to the repository."""
+        return any(fnmatchcase(job, pattern) for pattern in self._granted)
+
+    def page(self, job: str, number: int | None = None) -> str:
+        return f"{self._remote.url}{path_of(job, number)}/" + ("console" if number else "")
+
+    def follow(self, link: str, sha: str) -> tuple[RunReport, list[JobReport]] | None:
+        """None until the build has ended, because only then is it known what it tested."""
+        if (found := build_at(self._remote.url or "", link)) is None:
+            raise NotOurs("its link names no Jenkins build")
+        job, number = found
+        build = self.build(job, number)
+        if not build.state.is_final:
+            return None
+        if not self.is_granted(job):
+            actions = self.job(job).actions if origins.is_multibranch(job, build) else []
+            origins.check_repository(job, build, [a.object_url for a in actions if a.object_url], self._repository)
+        origins.check_commit(job, build, sha)
+        origin = origins.origin_of(job, build, sha, self._log_start(job, number) if origins.pull_number(job) else "")
+        return self._reports(job, number, build, sha, origin)
+
+    def download_log(self, job_id: str, file: IO[bytes], max_bytes: int) -> None:
+        self._remote.download(f"{_build_path(job_id)}/consoleText", file, max_bytes)
+
+    def notes(self, notes_id: str) -> list[str]:
+        """Only a build that never started has any, and then the id is the note."""
+        return notes_id.splitlines()
+
+    def tests(self, job_id: str) -> list[ReportedTest]:
+        try:
+            path = f"{_build_path(job_id)}/testReport/api/json"
+            report = self._remote.get(payloads.TestReport, path, tree=payloads.TESTS_TREE)
+        except RemoteError as error:
+            if error.status in (404, 410):
+                return []
+            raise
+        return [_test(case) for suite in report.suites for case in suite.cases]
+
+    def is_time_out(self, notes: list[str]) -> bool:
+        # A build that ran out of time is reported as failed from the start.
+        return False
+
+    def job(self, job: str) -> payloads.Job:
+        return self._remote.get(payloads.Job, f"{path_of(job)}/api/json", tree=payloads.JOB_TREE)
+
+    def build(self, job: str, number: int) -> payloads.Build:
+        return self._remote.get(payloads.Build, f"{path_of(job, number)}/api/json", tree=payloads.BUILD_TREE)
+
+    def recent_builds(self, job: str) -> list[payloads.Build]:
+        return self._remote.get(payloads.Job, f"{path_of(job)}/api/json", tree=payloads.RECENT_TREE).builds
+
+    def queued(self, job: str) -> list[payloads.QueueItem]:
+        items = self._remote.get(payloads.Queue, "/queue/api/json", tree=payloads.QUEUE_TREE).items
+        return [item for item in items if job_at(item.task.url) == job]
+
+    def queue_item(self, queue_id: int) -> payloads.QueueItem | None:
+        """None once Jenkins has forgotten it, five minutes after it left the queue."""
+        try:
+            return self._remote.get(payloads.QueueItem, f"/queue/item/{queue_id}/api/json")
+        except RemoteError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def start(self, job: str, parameters: dict[str, str] | None) -> int | None:
+        """Return the queue item's id, if Jenkins gives it. `parameters` is None for a job that takes none."""
+        path = f"{path_of(job)}/{'build' if parameters is None else 'buildWithParameters'}"
+        item = _QUEUE_ITEM.search(self._remote.post(path, data=parameters).get("location", ""))
+        return int(item[1]) if item else None
+
+    def cancel(self, queue_id: int) -> None:
+        self._post_ignoring_absence(f"/queue/cancelItem?id={queue_id}")
+
+    def stop(self, job: str, number: int, how: str = "stop") -> None:
+        """`how` may be `term` or `kill` for a pipeline that does not stop."""
+        self._post_ignoring_absence(f"{path_of(job, number)}/{how}")
+
+    def _post_ignoring_absence(self, path: str) -> None:
+        try:
+            self._remote.post(path)
+        except RemoteError as error:
+            if error.status != 404:
+                raise
+
+    def _log_start(self, job: str, number: int) -> str:
+        try:
+            start = self._remote.beginning(f"{path_of(job, number)}/consoleText", LOG_START_BYTES)
+        except RemoteError as error:
+            if not error.is_refusal:
+                raise
+            return ""
+        return start.decode(errors="replace")
+
+    def _reports(
+        self, job: str, number: int, build: payloads.Build, sha: str, origin: origins.Origin
+    ) -> tuple[RunReport, list[JobReport]]:
+        """Builds that tested the same code are attempts of one run, in the order of their numbers."""
+        run = RunReport(
+            provider=NAME,
+            id=f"{job}@{sha}/{origin.code or number}",
+            workflow=origin.project,
+            attempt=number,
+            state=build.state,
+            event=origin.event,
+            head_sha=sha,
+            head_branch=origin.branch,
+            head_repository_id=self._repository_id if origin.branch else None,
+            head_owner=self._repository.partition("/")[0] if origin.branch else "",
+            url=self.page(job, number),
+            created_at=build.started_at,
+            updated_at=build.ended_at,
+            pull_numbers=(origin.pull_number,) if origin.pull_number else (),
+        )
+        execution = JobReport(
+            provider=NAME,
+            id=f"{job}#{number}",
+            run_id=run.id,
+            attempt=number,
+            workflow=origin.project,
+            name=origin.project,
+            head_sha=sha,
+            state=build.state,
+            url=run.url,
+            machine=build.built_on,
+            skipped_steps=REST_OF_THE_BUILD if build.state == State.FAILED and build.result != "UNSTABLE" else (),
+            created_at=build.started_at,
+            started_at=build.started_at,
+            completed_at=build.ended_at,
+            tested_base_sha=origin.base_sha,
+        )
+        return run, [execution]
+
+
+def _build_path(build_id: str) -> str:
+    job, _, number = build_id.rpartition("#")
+    if not number.isdecimal():
+        raise RemoteError("The build never started", 410)
+    return path_of(job, int(number))
+
+
+def _test(case: payloads.Case) -> ReportedTest:
+    outcome = _OUTCOMES.get(case.status)
+    details = {"message": case.error_details, "details": case.error_stack_trace}
+    return ReportedTest(case.class_name, case.name, outcome or "failed", seconds=case.duration, **details)

@@ -1,1 +1,0 @@
-"""Masked logs, stored so that any window can be read quickly."""

@@ -1,1 +1,0 @@
-"""Running the service: metrics, logs, alerts, retention, backups and failed work."""

@@ -1,1 +1,0 @@
-"""Pull requests, their commits and their diffs."""

@@ -1,1 +1,0 @@
-"""The PR comment and the check run."""

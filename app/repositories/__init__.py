@@ -1,1 +1,0 @@
-"""The repositories that we serve, and their options."""

@@ -1,1 +1,0 @@
-"""Queues reruns and sends each exactly once."""

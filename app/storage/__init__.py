@@ -1,1 +1,0 @@
-"""The database: engine, transactions, column types and migrations."""

@@ -1,0 +1,75 @@
+"""Who may read a repository's data, and who is an administrator."""
+
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from app.builds.project import Project
+from app.builds.repositories import find_project
+from app.builds.services import Services
+from app.core.errors import Postponed, RemoteError
+from app.web.api.rights import Rights, Role
+from app.web.api.visitors import COOKIE, TOKEN_HOLDER, Visitor, find_visitor, is_api_token
+
+NO_SUCH_REPOSITORY = "No such repository, or it is private and needs a sign-in or CITRIAGE_API_TOKEN."
+_bearer = HTTPBearer(auto_error=False, description="The value of CITRIAGE_API_TOKEN")
+_CHALLENGE = {"WWW-Authenticate": "Bearer"}
+
+
+def get_services(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+AppServices = Annotated[Services, Depends(get_services)]
+
+
+def is_admin(services: AppServices, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> bool:
+    if given is None:
+        return False
+    if not is_api_token(services, given.credentials):
+        raise HTTPException(401, "The token is not CITRIAGE_API_TOKEN.", _CHALLENGE)
+    return True
+
+
+def require_admin(admin: Annotated[bool, Depends(is_admin)]) -> None:
+    if not admin:
+        raise HTTPException(401, "This needs CITRIAGE_API_TOKEN as a bearer token.", _CHALLENGE)
+
+
+def get_rights(request: Request) -> Rights:
+    rights: Rights = request.app.state.rights
+    return rights
+
+
+def get_visitor(request: Request, services: AppServices, admin: Annotated[bool, Depends(is_admin)]) -> Visitor:
+    """A cookie lets its holder read. `require_admin` ignores it, so no other site can act through the API."""
+    return Visitor(TOKEN_HOLDER, is_admin=True) if admin else find_visitor(services, request.cookies.get(COOKIE, ""))
+
+
+AppRights = Annotated[Rights, Depends(get_rights)]
+CurrentVisitor = Annotated[Visitor, Depends(get_visitor)]
+
+
+def readable_project(
+    owner: str, repo: str, services: AppServices, visitor: CurrentVisitor, rights: AppRights
+) -> Project:
+    try:
+        project = find_project(services, f"{owner}/{repo}")
+    except (RemoteError, Postponed):
+        raise HTTPException(503, "GitHub could not be asked who owns the App.") from None
+    # The same answer for both, so that it does not reveal which private repositories exist.
+    if project is None or not rights.can_read(project, visitor):
+        raise HTTPException(404, NO_SUCH_REPOSITORY)
+    return project
+
+
+ReadableProject = Annotated[Project, Depends(readable_project)]
+
+
+def is_writer(project: ReadableProject, visitor: CurrentVisitor, rights: AppRights) -> bool:
+    return rights.role(project, visitor) >= Role.WRITE
+
+
+IsWriter = Annotated[bool, Depends(is_writer)]

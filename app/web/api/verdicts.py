@@ -1,0 +1,86 @@
+"""Verdicts as JSON. They are derived on each request, so they are never staler than what is stored."""
+
+from typing import Annotated, Any
+from uuid import uuid4
+
+from fastapi import APIRouter, Depends, HTTPException, Path
+
+from app.bot.commands import carry_out, record_command
+from app.bot.comment import summary_of
+from app.bot.tables import Origin
+from app.builds.project import Project
+from app.builds.pull_tables import Pull
+from app.builds.subjects import Subject, landed_subject, proposals_at, pull_subject
+from app.triage.assessment import assess
+from app.triage.decide import is_distrusted
+from app.triage.rule_records import flaky_rules, rule_record
+from app.web.api.access import IsWriter, ReadableProject, require_admin
+from app.web.api.schemas import CommitOut, RerunIn, RerunOut, RuleOut
+from app.worker.verdict_history import verdict_history
+
+_ERRORS: dict[int | str, dict[str, Any]] = {
+    401: {"description": "The token is wrong"},
+    404: {"description": "Not known, or private and asked for without the token"},
+}
+router = APIRouter(prefix="/api/v1/repos/{owner}/{repo}", tags=["verdicts"], responses=_ERRORS)
+Number = Annotated[int, Path(ge=1, lt=2**63)]
+
+
+@router.get("/pulls/{number}", summary="The verdicts on a pull request's head commit")
+def get_pull(project: ReadableProject, is_writer: IsWriter, number: Number) -> CommitOut:
+    return _describe(project, _pull_subject(project, number), is_writer)
+
+
+@router.get("/commits/{sha}", summary="The verdicts on a commit of a branch, a nightly run or a merge queue")
+def get_commit(project: ReadableProject, is_writer: IsWriter, sha: str) -> CommitOut:
+    with project.read() as session:
+        subject = next(iter(proposals_at(project, session, sha)), None) or landed_subject(project, session, sha)
+    if subject is None:
+        raise HTTPException(404, "No such commit is known. Give its full SHA.")
+    return _describe(project, subject, is_writer)
+
+
+@router.get("/rules", summary="How often reruns bore out each rule's flaky verdict")
+def get_rules(project: ReadableProject) -> list[RuleOut]:
+    with project.read() as session:
+        records = {
+            rule: rule_record(project, session, rule, project.now(), None) for rule in flaky_rules(project, session)
+        }
+    return [
+        RuleOut(rule=rule, **vars(record), excuses=not is_distrusted(record.borne_out, record.refuted))
+        for rule, record in records.items()
+    ]
+
+
+@router.post(
+    "/pulls/{number}/reruns",
+    status_code=202,
+    summary="Rerun a pull request's jobs",
+    dependencies=[Depends(require_admin)],
+    responses={409: {"description": "Refused; the message says why"}},
+)
+def rerun(project: ReadableProject, number: Number, body: RerunIn | None = None) -> RerunOut:
+    subject = _pull_subject(project, number)
+    who = {"origin": Origin.API, "login": "API token", "asked_at": project.now(), "is_answered": True}
+    with project.write() as session:
+        text = f"rerun {(body or RerunIn()).jobs}"
+        command = record_command(project, session, f"api/{uuid4()}", text, pull_number=number, sha=subject.sha, **who)
+    command = carry_out(project, command.id, assess(project, subject), is_writer=True)
+    if not command.accepted:
+        raise HTTPException(409, command.note)
+    return RerunOut(queued=[job.name for job in assess(project, subject).jobs if job.is_being_rerun])
+
+
+def _pull_subject(project: Project, number: int) -> Subject:
+    with project.read() as session:
+        pull = session.get(Pull, (project.id, number))
+    if pull is None:
+        raise HTTPException(404, "No event about this pull request has arrived yet.")
+    return pull_subject(pull)
+
+
+def _describe(project: Project, subject: Subject, is_writer: bool) -> CommitOut:
+    assessment = assess(project, subject)
+    with project.read() as session:
+        history = verdict_history(project, session, assessment)
+    return CommitOut.of(assessment, summary_of(project, assessment, is_writer), history)

@@ -1,1 +1,0 @@
-"""Background tasks. Only `durable` knows DBOS."""

@@ -1,0 +1,109 @@
+"""What is wrong in a repository right now that whoever keeps CI healthy should hear of."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from app.builds.finding_tables import StoredFinding
+from app.builds.project import Project
+from app.builds.subjects import Subject
+from app.builds.tables import Execution, Run
+from app.integrations.providers.interface import State
+from app.probes.queries import visible_runners
+from app.triage import other_pulls
+from app.triage.assessment import assess
+from classifiers.models import Kind, Verdict
+
+# A job that has not run for this long is taken to be gone, and an outage that nothing hit to be over.
+BASE_SPAN = timedelta(days=3)
+OUTAGE_SPAN = timedelta(hours=12)
+# GitHub itself gives up on a queued job after a day.
+QUEUE_SPAN = timedelta(days=1)
+BASE_COMMITS_JUDGED = 5
+
+
+@dataclass(frozen=True)
+class Trouble:
+    key: str
+    # Plain text.
+    message: str
+    recovery: str
+    url: str = ""
+
+
+def troubles(project: Project) -> list[Trouble]:
+    with project.read() as session:
+        checks = (_broken_base, _outages, _stuck_queue, _sick_runners)
+        return [trouble for check in checks for trouble in check(project, session)]
+
+
+def _broken_base(project: Project, session: Session) -> Iterator[Trouble]:
+    """A job's newest result on the default branch is a failure that nothing excuses."""
+    branch = project.repository.default_branch
+    newest_first = (Run.created_at.desc(), Run.id.desc(), Execution.attempt.desc())
+    rank = sa.func.row_number().over(partition_by=Execution.job_id, order_by=newest_first).label("rank")
+    results = sa.select(Execution.id, Execution.head_sha, Execution.state, rank).join(Execution.run)
+    ranked = results.where(
+        Run.repository_id == project.id,
+        Run.base_branch == branch,
+        Run.created_at > project.now() - BASE_SPAN,
+        (Execution.state == State.PASSED) | ((Execution.state == State.FAILED) & Execution.examined_at.is_not(None)),
+    ).subquery()
+    red = sa.select(ranked.c.id, ranked.c.head_sha).where(ranked.c.rank == 1, ranked.c.state == State.FAILED)
+    failed = dict(session.execute(red.order_by(ranked.c.id.desc())).all())
+    for sha in list(dict.fromkeys(failed.values()))[:BASE_COMMITS_JUDGED]:
+        for job in assess(project, Subject(sha, branch, landed=True)).jobs:
+            if job.last_failure.id in failed and not job.ruling.verdict.excuses:
+                message = f"{branch} is broken at {sha[:7]}: {job.name} failed. {job.failures[0].finding.title}."
+                yield Trouble("base", message, f"{branch} is green again.", job.last_failure.url)
+                return
+
+
+def _outages(project: Project, session: Session) -> Iterator[Trouble]:
+    since = project.now() - OUTAGE_SPAN
+    query = sa.select(StoredFinding).join(Execution).where(Execution.completed_at > since)
+    query = query.where(
+        StoredFinding.repository_id == project.id, StoredFinding.verdict.in_((Verdict.FLAKY, Verdict.INFRA))
+    )
+    rows = {row.error: row for row in session.scalars(query) if row.error}
+    findings = {key: row.finding for key, row in rows.items() if row.finding.kind in (Kind.NETWORK, Kind.MACHINE)}
+    # Several errors of one rule, such as each package of a channel, are one piece of news.
+    announced: set[str | None] = set()
+    for error, hits in other_pulls.load_hits(project, session, set(findings), since).items():
+        finding = findings[error]
+        latest = next((hit.at for hit in hits if other_pulls.burst(hits, hit.at)), None)
+        outage = other_pulls.outage(session, hits, [latest], None) if latest else None
+        if outage and not outage.is_over and finding.rule not in announced:
+            announced.add(finding.rule)
+            message = f"An outage has hit {outage.pulls} pull requests. {finding.title}."
+            yield Trouble(f"outage/{finding.rule}", message, f"The outage is over ({finding.title}).", outage.url)
+
+
+def _stuck_queue(project: Project, session: Session) -> Iterator[Trouble]:
+    now, minutes = project.now(), project.options.queued_minutes
+    query = (
+        sa.select(Execution)
+        .join(Execution.run)
+        .where(
+            Execution.repository_id == project.id,
+            Execution.state == State.QUEUED,
+            Execution.attempt == Run.attempt,
+            Run.state.in_((State.QUEUED, State.RUNNING)),
+            Run.created_at > now - BASE_SPAN,
+            Execution.created_at.between(now - QUEUE_SPAN, now - timedelta(minutes=minutes)),
+        )
+    )
+    if oldest := session.scalar(query.order_by(Execution.created_at).limit(1)):
+        labels = f" (labels: {', '.join(oldest.labels)})" if oldest.labels else ""
+        message = f"The queue is stuck: {oldest.job.name} has waited over {minutes} minutes for a runner{labels}."
+        yield Trouble("queue", message, "The queue is moving again.", oldest.url)
+
+
+def _sick_runners(project: Project, session: Session) -> Iterator[Trouble]:
+    for runner in visible_runners(project, session):
+        if runner.sick_since:
+            name = f"The GPU runner {runner.name}"
+            yield Trouble(f"runner/{runner.name}", f"{name} failed its health probe.", f"{name} is healthy again.")

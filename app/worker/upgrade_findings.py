@@ -1,0 +1,117 @@
+"""Brings findings that an earlier release stored up to today's signatures, with all that is keyed by them.
+
+It asks nothing of GitHub or CI, and marks no commit, so nothing is posted or rerun because of it.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from app.builds.diagnose import store_diagnosis
+from app.builds.diagnose_again import IS_OUTDATED, reread
+from app.builds.finding_tables import StoredDiagnosis, StoredFinding, StoredLog
+from app.builds.project import Project
+from app.builds.services import Services
+from app.builds.tables import Execution, Job, Repository, Workflow
+from app.core.tasks import Task, Work
+from app.flaky_tests.record_results import record_log
+from app.flaky_tests.tasks import Environment, mark_environment
+from app.probes.queries import hypotheses_of_executions
+from app.probes.results import read_replay
+from app.probes.tables import Hypothesis, Probe
+from classifiers.models import Finding
+from classifiers.signatures import VERSION
+
+# One task's share, so that a stop loses little and the repository's other work has its turn.
+BATCH = 25
+# How often what waits for the upgrade looks again.
+WAIT_SECONDS = 60
+
+_WITH_LOGS = sa.select(Execution).join(StoredDiagnosis).join(StoredLog).where(IS_OUTDATED)
+
+
+def start_upgrade(services: Services) -> None:
+    with services.database.read() as session:
+        ids = list(session.scalars(_WITH_LOGS.with_only_columns(Execution.repository_id).distinct()))
+    with services.database.write() as session:
+        for repository_id in ids:
+            services.queue.schedule(session, Task(Work.UPGRADE_FINDINGS, repository_id))
+        for workflow in session.scalars(sa.select(Workflow).filter_by(was_merged=True)).all():
+            project = Project(services, session.get_one(Repository, workflow.repository_id))
+            families = sa.select(Job.family).filter_by(repository_id=project.id, workflow=workflow.label).distinct()
+            for family in session.scalars(families).all():
+                mark_environment(project, session, Environment(workflow.label, family))
+            workflow.was_merged = False
+
+
+def is_upgrading(project: Project) -> bool:
+    return project.services.queue.is_open(Task(Work.UPGRADE_FINDINGS, project.id))
+
+
+def upgrade_newest(project: Project, _subject: str) -> None:
+    newest = _WITH_LOGS.where(Execution.repository_id == project.id).order_by(Execution.completed_at.desc())
+    if _upgrade_all(project, newest.limit(BATCH)) == BATCH:
+        project.schedule_alone(Work.UPGRADE_FINDINGS)
+
+
+def upgrade_now(project: Project, executions: Iterable[Execution]) -> None:
+    """For those that a verdict is about to rest on."""
+    if ids := [execution.id for execution in executions]:
+        _upgrade_all(project, _WITH_LOGS.where(Execution.id.in_(ids)))
+
+
+def _upgrade_all(project: Project, query: sa.Select[Execution]) -> int:
+    with project.read() as session:
+        executions = list(session.scalars(query))
+    for execution in executions:
+        _upgrade(project, execution)
+    return len(executions)
+
+
+def _upgrade(project: Project, execution: Execution) -> None:
+    with project.read() as session:
+        rows = sa.select(StoredFinding).filter_by(execution_id=execution.id).order_by(StoredFinding.rank)
+        old = [row.finding for row in session.scalars(rows)]
+        probes = {h.probe for h in hypotheses_of_executions(project, session, [execution.id]) if h.probe}
+    diagnosis = reread(project, execution, old)
+    replays: dict[int, Any] = {p.id: read_replay(project, p.result) for p in probes if p.result and p.result.replay}
+    with project.write() as session:
+        stored = session.scalar(sa.select(StoredDiagnosis).filter_by(execution_id=execution.id).where(IS_OUTDATED))
+        if stored is None:
+            # Another task came first.
+            return
+        stored.signature_version = VERSION
+        if diagnosis:
+            store_diagnosis(session, execution, stored, diagnosis)
+            record_log(project, session, execution)
+            _carry_hypotheses(project, session, execution, old, diagnosis.findings)
+            for probe_id, symptoms in replays.items():
+                session.execute(sa.update(Probe).filter_by(id=probe_id).values(symptoms=symptoms))
+
+
+def _carry_hypotheses(
+    project: Project, session: Session, execution: Execution, old: list[Finding], new: tuple[Finding, ...]
+) -> None:
+    """One that has no heir stays as it is, and so belongs to no finding."""
+    by_signature = {finding.signature: finding for finding in old}
+    for hypothesis in hypotheses_of_executions(project, session, [execution.id]):
+        was = by_signature.get(hypothesis.signature)
+        heirs = _heirs(was, hypothesis.probe_name, new) if was else set()
+        columns = {column.key: getattr(hypothesis, column.key) for column in Hypothesis.__table__.columns}
+        if heirs:
+            session.delete(hypothesis)
+            session.flush()
+        for signature in heirs:
+            if session.get(Hypothesis, (execution.id, signature, hypothesis.probe_name)) is None:
+                session.add(Hypothesis(**columns | {"signature": signature}))
+
+
+def _heirs(was: Finding, probe_name: str, new: tuple[Finding, ...]) -> set[str]:
+    """A replay's output is compared with each finding anyway. Any other probe speaks for one failure only."""
+    if probe_name == "replay":
+        return {finding.signature for finding in new if was.test in finding.tests}
+    asking = [f for f in new if f.probe == was.probe and (was.test in f.tests if was.test else not f.test)]
+    heirs = {f.signature for f in asking if f.line == was.line} or {f.signature for f in asking if f.facts == was.facts}
+    return heirs if len(heirs) == 1 else set()

@@ -1,1 +1,0 @@
-from tests.providers.systems import on_each_database, shared_world, world  # noqa: F401

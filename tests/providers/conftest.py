@@ -1,8 +1,0 @@
-import pytest
-
-from tests.providers.systems import on_each_database, shared_world, world  # noqa: F401
-
-
-@pytest.fixture
-def pull(repo):
-    return repo.open_pull()
