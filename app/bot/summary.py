@@ -8,7 +8,6 @@ from enum import StrEnum
 from app.bot.autotester.progress import Progress
 from app.builds.snapshot import Snapshot
 from app.integrations.providers.interface import State
-from app.integrations.providers.jenkins.provider import AUTOTESTER
 from app.triage.assessment import Assessment, FailedJob, Failure
 from app.triage.case import Standing
 from app.triage.evidence import Evidence
@@ -157,8 +156,8 @@ def _holds(snapshot: Snapshot, queued_before: datetime) -> list[Hold]:
     runs = [run for run in snapshot.current_runs if run.state == State.WAITING and run.id not in with_waiting_job]
     queued = [job for job in snapshot.current(State.QUEUED) if job.latest.created_at <= queued_before]
     # The AutoTester says for itself what it waits for.
-    runs = [run for run in runs if run.provider != AUTOTESTER]
-    queued = [job for job in queued if job.latest.run.provider != AUTOTESTER]
+    runs = [run for run in runs if not run.capabilities.is_started_by_citriage]
+    queued = [job for job in queued if not job.latest.run.capabilities.is_started_by_citriage]
     return [
         *(Hold(s.name, s.url, "unreachable", fault=s.fault) for s in snapshot.awaited_failures if s.fault),
         *(Hold(run.workflow, run.url, "run_approval") for run in runs),

@@ -5,8 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from app.builds.tables import Execution
-from app.integrations.providers import actions
-from app.integrations.providers.interface import State
+from app.integrations.providers.interface import START_UP, State
 
 _EXPRESSION = re.compile(r"\$\{\{.*?(?:\}\}|$)")
 
@@ -38,7 +37,7 @@ class Attempts:
     def is_allowed_to_fail(self) -> bool:
         """GitHub does not say which jobs have `continue-on-error`, but only those can fail in a run that passes."""
         run = self.latest.run
-        is_job = run.provider == actions.NAME and not _is_report(self.latest) and not self.superseded
+        is_job = run.capabilities.allows_failures and not _is_report(self.latest) and not self.superseded
         return is_job and self.state == State.FAILED and run.state == State.PASSED and run.is_listed
 
 
@@ -81,7 +80,7 @@ def _newer_results(execution: Execution, namesakes: list[Execution]) -> list[Exe
     if execution.state == State.FAILED:
         # A failure stands until there is a result to take its place.
         ran = [other for other in ran if other.state.is_final]
-    if execution.run.provider != actions.NAME:
+    if not execution.run.capabilities.has_ordered_runs:
         # Builds join runs by what they tested, so an older run may have the newest build.
         ran = [other for other in ran if other.created_at >= execution.created_at]
     return [other for other in ran if other.run.replaces(execution.run)]
@@ -90,7 +89,7 @@ def _newer_results(execution: Execution, namesakes: list[Execution]) -> list[Exe
 def _is_made_up_for(cancelled: Execution, executions: list[Execution]) -> bool:
     """For a cancelled job that has no later result under its own name."""
     run = cancelled.run
-    if run.provider != actions.NAME:
+    if not run.capabilities.replaces_cancelled_jobs:
         return False
     later_runs = {other.run for other in executions if other.run.replaces(run)}
     if _has_since_passed(cancelled) or any(other.state == State.PASSED for other in later_runs):
@@ -116,13 +115,13 @@ def _has_since_passed(execution: Execution) -> bool:
 
 
 def _is_stand_in(execution: Execution) -> bool:
-    return execution.provider_id.startswith(actions.START_UP)
+    return execution.provider_id.startswith(START_UP)
 
 
 def _is_report(execution: Execution) -> bool:
     """GitHub lists a check run that a job's step made among the jobs. It asked for no runner, and has no steps."""
     is_bare = not (execution.labels or execution.machine or execution.failed_steps or _is_stand_in(execution))
-    return is_bare and execution.state == State.FAILED and execution.run.provider == actions.NAME
+    return is_bare and execution.state == State.FAILED and execution.run.capabilities.lists_checks_as_jobs
 
 
 def _repeats_a_job(report: Execution, executions: list[Execution]) -> bool:
@@ -130,4 +129,6 @@ def _repeats_a_job(report: Execution, executions: list[Execution]) -> bool:
     made_at = report.ended_at
     begun = [e for e in executions if e.machine and e.started_at and e.started_at <= made_at]
     newest = {(e.job_id, e.run.event): e for e in sorted(begun, key=lambda e: (e.run.position, e.attempt))}
-    return any(_state(e) in (State.FAILED, State.RUNNING) for e in newest.values() if e.run.provider == actions.NAME)
+    return any(
+        _state(e) in (State.FAILED, State.RUNNING) for e in newest.values() if e.run.provider == report.run.provider
+    )

@@ -19,7 +19,6 @@ from app.builds.tables import Execution
 from app.core.errors import Postponed, RemoteError
 from app.core.log_blocks import PackedLog
 from app.core.tasks import Work
-from app.integrations.providers import statuses
 from app.integrations.providers.interface import State
 from classifiers.masking import mask_text
 from classifiers.models import Diagnosis, LogError
@@ -79,7 +78,7 @@ def _read_safely(project: Project, execution: Execution, notes: list[str] | None
 
 
 def _read(project: Project, execution: Execution, notes: list[str] | None) -> Reading:
-    if execution.job.provider == statuses.NAME:
+    if execution.job.capabilities.logs_come_by is None:
         return Reading(unknown_findings.unread(execution.notes_id))
     # With no failed step, the job was ended from outside, and its log does not say why.
     if notes is None and not execution.failed_steps:

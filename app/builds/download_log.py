@@ -12,7 +12,6 @@ from app.builds.scan_log import store_log
 from app.builds.tables import Execution
 from app.core.errors import RemoteError
 from app.core.log_blocks import PackedLog
-from app.integrations.providers import uploads
 
 # A log may be missing for a moment after its job ends, and a download may break off.
 TRIES = 2
@@ -30,7 +29,7 @@ def stored_log(project: Project, execution: Execution) -> PackedLog | None:
 
 def download_log(project: Project, execution: Execution, notes: list[str]) -> PackedLog:
     """Store the log with `notes` after it. Raises RemoteError or LogError."""
-    if execution.job.provider == uploads.NAME and (uploaded := stored_log(project, execution)):
+    if execution.job.capabilities.logs_come_by == "upload" and (uploaded := stored_log(project, execution)):
         return uploaded
     with _scratch_file() as path:
         for tries_left in reversed(range(TRIES)):

@@ -13,7 +13,6 @@ from app.builds.pull_tables import Comparison
 from app.builds.statuses import fetch_statuses
 from app.builds.subjects import Subject
 from app.builds.tables import Execution, Job, Run, Status
-from app.integrations.providers import actions, statuses
 from app.integrations.providers.interface import State
 
 # One page. Webhooks keep the rest of the history.
@@ -60,7 +59,7 @@ def _fetch_branch_runs(project: Project, subject: Subject) -> None:
 
 def _fetch_base_statuses(project: Project, subject: Subject, failed: list[Execution]) -> None:
     """Other CI systems are found by statuses, which can only be listed by commit: those that the jobs built on."""
-    outside = [execution for execution in failed if execution.job.provider not in (actions.NAME, statuses.NAME)]
+    outside = [execution for execution in failed if not execution.job.capabilities.is_on_github]
     if not outside:
         return
     with project.read() as session:
@@ -104,7 +103,7 @@ def _runs_to_list(project: Project, timeline: Timeline, own: Run) -> list[Run]:
         else:
             others += [run for run in before if run.head_sha == timeline.tested_sha and run.state == State.FAILED]
     others.sort(key=lambda run: (run.state != State.FAILED, -order[run.head_sha]))
-    return [run for run in wanted + others[:OTHER_RUNS] if run.provider == actions.NAME and not run.is_listed]
+    return [run for run in wanted + others[:OTHER_RUNS] if run.capabilities.is_on_github and not run.is_listed]
 
 
 def _until_enough_finished(newest_first: list[Run]) -> list[Run]:

@@ -32,16 +32,17 @@ def fetch_commit_runs(project: Project, sha: str) -> None:
 
 
 def fetch_run(project: Project, run: Run) -> Run:
-    _record_runs(project, [project.workflows(run.provider).run(run.provider_id)])
+    _record_runs(project, [project.provider(run.provider).run(run.provider_id)])
     with project.read() as session:
         return session.get_one(Run, run.id)
 
 
 def fetch_jobs(project: Project, run: Run) -> bool:
     """Return whether anything was new."""
-    reports = project.workflows(run.provider).jobs(run.provider_id) if project.lists_jobs(run.provider) else []
-    if run.provider == actions.NAME and run.state == State.FAILED:
-        reports += actions.Actions(project.api).failure_without_job(run.provider_id, reports)
+    provider = project.provider(run.provider)
+    reports = provider.jobs(run.provider_id) if provider.lists_jobs else []
+    if run.state == State.FAILED:
+        reports += provider.failure_without_job(run.provider_id, reports)
     with project.write() as session:
         load_rows(project, session, reports)
         news = [record_job(project, session, report) for report in reports]

@@ -12,9 +12,9 @@ from app.builds.record_runs import record_listing, touch_commit
 from app.builds.statuses import StatusWork, record_unfollowed
 from app.builds.tables import Commit, Execution, Run, Status
 from app.core.errors import RemoteError
-from app.integrations.providers import statuses
-from app.integrations.providers.interface import Followed, JobReport, NotOurs, RunReport, State
-from app.integrations.providers.jenkins.provider import AUTOTESTER
+from app.integrations.providers.interface import JobReport, NotOurs, Provider, RunReport, State
+from app.integrations.providers.registry import provider_names
+from app.integrations.providers.statuses import StatusOnly
 
 # It looks again after as long as the commit has been quiet, within these bounds.
 SOONEST, LATEST = timedelta(seconds=3), timedelta(minutes=10)
@@ -25,13 +25,13 @@ log = logging.getLogger(__name__)
 
 def follow_statuses(project: Project, subject: str) -> None:
     name, _, sha = subject.partition("/")
-    provider, seen, fault = project.followed(name), set[str](), None
+    provider, seen, fault = project.provider(name), set[str](), None
     try:
         for status in _unsettled(project, name, sha):
             _follow(project, provider, status, seen)
         for run in _open_runs(project, name, sha):
             if run.provider_id not in seen:
-                _refresh(project, run)
+                _record(project, provider.run(run.provider_id), provider.jobs(run.provider_id))
     except RemoteError as error:
         log.warning("Commit %s: %s", sha, error)
         fault = str(error)
@@ -55,10 +55,10 @@ def _unsettled(project: Project, provider: str, sha: str) -> list[Status]:
 def _open_runs(project: Project, provider: str, sha: str) -> list[Run]:
     with project.read() as session:
         runs = [run for run in runs_of(project, session, sha) if run.provider == provider]
-    return [run for run in runs if project.lists_jobs(provider) and (not run.state.is_final or not run.is_listed)]
+    return [run for run in runs if run.capabilities.lists_jobs and (not run.state.is_final or not run.is_listed)]
 
 
-def _follow(project: Project, provider: Followed, status: Status, seen: set[str]) -> None:
+def _follow(project: Project, provider: Provider, status: Status, seen: set[str]) -> None:
     try:
         found = provider.follow(status.url, status.sha)
     except RemoteError as error:
@@ -80,16 +80,12 @@ def _follow(project: Project, provider: Followed, status: Status, seen: set[str]
         _settle(project, status)
 
 
-def _refresh(project: Project, run: Run) -> None:
-    workflows = project.workflows(run.provider)
-    _record(project, workflows.run(run.provider_id), workflows.jobs(run.provider_id))
-
-
 def _record(project: Project, run: RunReport, jobs: list[JobReport]) -> None:
-    own = sa.select(Execution.id).join(Run).where(Run.repository_id == project.id, Run.provider == AUTOTESTER)
+    starters = provider_names(lambda provider: provider.is_started_by_citriage)
+    own = sa.select(Execution.id).join(Run).where(Run.repository_id == project.id, Run.provider.in_(starters))
     with project.read() as session:
         is_new = all(known.provider_id != run.id for known in runs_of(project, session, run.head_sha))
-        # Jenkins may set a status for a build that the AutoTester started.
+        # A CI system may set a status for a build that we started, and so have stored already.
         if session.scalar(
             own.where(Execution.head_sha == run.head_sha, Execution.provider_id.in_([j.id for j in jobs]))
         ):
@@ -120,10 +116,10 @@ def _settle(project: Project, status: Status, unread_because: str | None = None)
         runs = runs_of(project, session, status.sha)
         # A pass also replaces an earlier failure of that name which could not be read.
         replaces = status.state == State.PASSED and any(
-            (r.provider, r.workflow) == (statuses.NAME, status.name) for r in runs
+            (r.provider, r.workflow) == (StatusOnly.name, status.name) for r in runs
         )
         if unread_because and not status.state.is_final:
-            status.provider, status.fault = statuses.NAME, None
+            status.provider, status.fault = StatusOnly.name, None
         elif unread_because or replaces:
             record_unfollowed(project, session, status, unread_because or "it passed")
         else:

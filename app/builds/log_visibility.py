@@ -1,16 +1,19 @@
 """How much of a log a repository's readers may see. A CI system other than GitHub's may be internal."""
 
 from app.builds.project import Project
-from app.integrations.providers import actions, statuses
+from app.integrations.providers.registry import provider_names
 from classifiers.models import Excerpt, Finding, Kind
 
 WITHHELD = "Only people with write access may see this log."
-# Of a job that is known only by its status there is no log.
-OPEN_PROVIDERS = (actions.NAME, statuses.NAME)
+OPEN_PROVIDERS = provider_names(lambda provider: provider.is_on_github)
+
+
+def may_see_all_excerpts(project: Project, is_writer: bool) -> bool:
+    return is_writer or project.services.settings.outside_logs != "hidden"
 
 
 def may_see_excerpts(project: Project, provider: str, is_writer: bool) -> bool:
-    return is_writer or provider in OPEN_PROVIDERS or project.services.settings.outside_logs != "hidden"
+    return provider in OPEN_PROVIDERS or may_see_all_excerpts(project, is_writer)
 
 
 def may_see_log(project: Project, provider: str, is_writer: bool) -> bool:

@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from typing import TypeVar
 
 from sqlalchemy.orm import Session
 
@@ -12,10 +13,10 @@ from app.builds.services import Services
 from app.builds.tables import Repository
 from app.core.tasks import Task, Work
 from app.integrations.github.repository import RepositoryApi
-from app.integrations.providers import actions, statuses, uploads
-from app.integrations.providers.circleci import provider as circleci
-from app.integrations.providers.interface import Followed, Provider, Workflows
-from app.integrations.providers.jenkins import provider as jenkins
+from app.integrations.providers.interface import Provider
+from app.integrations.providers.registry import provider_named
+
+P = TypeVar("P", bound=Provider)
 
 
 @dataclass(frozen=True)
@@ -42,30 +43,11 @@ class Project:
     def api(self) -> RepositoryApi:
         return self.services.github.repository(self.repository.full_name, self.repository.installation_id)
 
-    @property
-    def jenkins(self) -> jenkins.Jenkins:
-        return jenkins.Jenkins(self.services.settings, self.repository.full_name, self.id)
-
-    @property
-    def circleci(self) -> circleci.CircleCI:
-        return circleci.CircleCI(self.services.settings, self.repository.full_name, self.id)
-
     def provider(self, name: str) -> Provider:
-        if self.lists_jobs(name):
-            return self.workflows(name)
-        if name == uploads.NAME:
-            return uploads.PROVIDER
-        return statuses.PROVIDER if name == statuses.NAME else self.jenkins
+        return self.connect(provider_named(name))
 
-    def lists_jobs(self, name: str) -> bool:
-        """Whether `workflows` has this provider. The others' runs are stored whole."""
-        return name in (actions.NAME, circleci.NAME)
-
-    def workflows(self, name: str) -> Workflows:
-        return self.circleci if name == circleci.NAME else actions.Actions(self.api)
-
-    def followed(self, name: str) -> Followed:
-        return self.circleci if name == circleci.NAME else self.jenkins
+    def connect(self, provider: type[P]) -> P:
+        return provider(self.services.settings, self.repository.full_name, self.id, lambda: self.api)
 
     def now(self) -> datetime:
         return self.services.clock.now()

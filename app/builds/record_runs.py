@@ -10,7 +10,6 @@ from sqlalchemy.orm import Session
 from app.builds.job_families import job_family
 from app.builds.project import Project
 from app.builds.tables import BaseCommit, Commit, Execution, Job, Run, Workflow
-from app.integrations.providers import actions
 from app.integrations.providers.interface import JobReport, RunReport, State
 
 _BASE_EVENTS = ("push", "schedule")
@@ -144,7 +143,7 @@ def _describe_run(project: Project, session: Session, run: Run, report: RunRepor
     run.workflow, run.files, run.event, run.url = report.workflow, list(report.files), report.event, report.url
     run.head_branch, run.head_owner, run.pull_numbers = report.head_branch, report.head_owner, [*report.pull_numbers]
     run.created_at = report.created_at or run.created_at
-    if run.provider == actions.NAME and run.files:
+    if _is_known_by_file(run):
         _move_executions(project, session, run, _label(project, session, run, report.has_own_name))
     # A fork's branch may have any name, so the name alone proves nothing.
     if report.head_repository_id != project.id:
@@ -166,6 +165,10 @@ def _record_base_commit(session: Session, run: Run, message: str) -> None:
         commit.arrived_at, commit.first_run = run.created_at, run.provider_id
     commit.message = commit.message or message[:_MESSAGE_LENGTH]
     commit.has_nightly = bool(commit.has_nightly) or run.event == "schedule"
+
+
+def _is_known_by_file(run: Run) -> bool:
+    return run.capabilities.knows_workflows_by_file and bool(run.files)
 
 
 def _label(project: Project, session: Session, run: Run, has_own_name: bool = False) -> str:
@@ -208,10 +211,8 @@ def _job(project: Project, session: Session, provider: str, workflow: str, name:
 
 
 def _new_execution(project: Project, session: Session, run: Run, report: JobReport) -> Execution:
-    is_described = run.provider == actions.NAME and run.files
-    job = _job(
-        project, session, run.provider, _label(project, session, run) if is_described else report.workflow, report.name
-    )
+    workflow = _label(project, session, run) if _is_known_by_file(run) else report.workflow
+    job = _job(project, session, run.provider, workflow, report.name)
     return Execution(
         repository_id=project.id,
         job=job,

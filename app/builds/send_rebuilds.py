@@ -1,4 +1,4 @@
-"""Reruns on Jenkins, which can only build a job anew. The new build's status brings its result, like any other."""
+"""Reruns on a CI system that can only build a job anew. The new build's status brings its result, like any other."""
 
 from datetime import timedelta
 
@@ -16,17 +16,18 @@ GIVE_UP_AFTER = timedelta(days=1)
 
 
 def rebuild(project: Project, rerun: Rerun, obstacle: str | None) -> None:
+    title = rerun.execution.run.capabilities.title
     if _has_later_build(project, rerun.execution):
         _move(project, rerun, RerunState.STARTED)
     elif project.now() - rerun.requested_at > GIVE_UP_AFTER:
-        _move(project, rerun, RerunState.DROPPED, "Jenkins did not build it again within a day")
+        _move(project, rerun, RerunState.DROPPED, f"{title} did not build it again within a day")
     elif obstacle and rerun.state == RerunState.QUEUED:
         _move(project, rerun, RerunState.DROPPED, obstacle)
     else:
         _ask(project, rerun)
     if rerun.state in PENDING:
         seconds = POLL_SECONDS if rerun.state == RerunState.SENT else UNCLEAR_FOR.total_seconds()
-        raise Postponed("Jenkins has yet to build it again", seconds)
+        raise Postponed(f"{title} has yet to build it again", seconds)
 
 
 def _ask(project: Project, rerun: Rerun) -> None:
@@ -38,27 +39,33 @@ def _ask(project: Project, rerun: Rerun) -> None:
 
 
 def _send(project: Project, rerun: Rerun) -> None:
-    name, _, number = rerun.execution.provider_id.rpartition("#")
-    job, build = project.jenkins.job(name), project.jenkins.build(name, int(number))
-    rerun.sent_at, rerun.sent_attempt = project.now(), job.next_build_number
-    _move(project, rerun, RerunState.SENDING)
-    project.jenkins.start(name, build.parameters if job.parameter_names or build.parameters else None)
+    def record(next_number: int) -> None:
+        rerun.sent_at, rerun.sent_attempt = project.now(), next_number
+        _move(project, rerun, RerunState.SENDING)
+
+    project.provider(rerun.execution.run.provider).rebuild(rerun.execution.provider_id, record)
     _move(project, rerun, RerunState.SENT)
 
 
 def _look(project: Project, rerun: Rerun) -> None:
-    job = project.jenkins.job(rerun.execution.provider_id.rpartition("#")[0])
+    provider = project.provider(rerun.execution.run.provider)
+    backlog = provider.backlog(rerun.execution.provider_id)
     waited = project.now() - (rerun.sent_at or rerun.requested_at)
     if rerun.state == RerunState.SENDING:
-        if job.in_queue or job.next_build_number != rerun.sent_attempt:
+        if backlog.is_queued or backlog.next_number != rerun.sent_attempt:
             _move(project, rerun, RerunState.SENT)
         elif waited >= UNCLEAR_FOR:
             _move(project, rerun, RerunState.QUEUED)
-    elif job.in_queue or job.last_build.building:
+    elif backlog.is_queued or backlog.is_building:
         rerun.sent_at = project.now()
         _move(project, rerun, RerunState.SENT)
     elif waited >= REPORTS_WITHIN:
-        _move(project, rerun, RerunState.DROPPED, "Jenkins accepted the rerun, but no build reported on this commit")
+        _move(
+            project,
+            rerun,
+            RerunState.DROPPED,
+            f"{provider.title} accepted the rerun, but no build reported on this commit",
+        )
 
 
 def _has_later_build(project: Project, execution: Execution) -> bool:

@@ -13,7 +13,6 @@ from app.builds.snapshot import take_snapshot
 from app.builds.tables import PENDING, Commit, Execution, Rerun, RerunState, Run
 from app.core.errors import Postponed, RemoteError
 from app.integrations.providers.interface import State
-from app.integrations.providers.jenkins import provider as jenkins
 
 # The run's own webhook wakes us sooner; this is for when it is lost.
 POLL_SECONDS = 60
@@ -33,12 +32,12 @@ def send_reruns(project: Project, run_id: str) -> None:
         run = session.get_one(Run, int(run_id))
         pending = pending_reruns(session, run.id)
     # The AutoTester takes its own reruns as a call for another round.
-    if not pending or run.provider == jenkins.AUTOTESTER:
+    if not pending or run.capabilities.is_started_by_citriage:
         return
-    if run.provider == jenkins.NAME:
+    if run.capabilities.reruns_by == "rebuild":
         for rerun in pending:
             rebuild(project, rerun, _obstacle(project, run) if rerun.state == RerunState.QUEUED else None)
-    elif project.lists_jobs(run.provider):
+    elif run.capabilities.reruns_by == "attempt":
         _rerun_workflow(project, run)
     else:
         with project.write() as session:
@@ -111,7 +110,7 @@ def _send(project: Project, run: Run, reruns: list[Rerun]) -> None:
     with project.read() as session:
         failed = [job.name for job in take_snapshot(project, session, run.head_sha).current(State.FAILED)]
     try:
-        started = project.workflows(run.provider).rerun(run.provider_id, names, failed)
+        started = project.provider(run.provider).rerun(run.provider_id, names, failed)
     except RemoteError as error:
         if not error.is_refusal or "already running" in str(error):
             # Left as SENDING: the next look at the run shows whether it started.

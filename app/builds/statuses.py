@@ -13,10 +13,9 @@ from app.builds.tables import Status
 from app.core.errors import RemoteError
 from app.integrations.github import statuses as github
 from app.integrations.providers import statuses
-from app.integrations.providers.circleci import provider as circleci
 from app.integrations.providers.interface import JobReport, RunReport, State
-from app.integrations.providers.jenkins import provider as jenkins
-from app.integrations.providers.statuses import StatusReport
+from app.integrations.providers.registry import provider_of_link
+from app.integrations.providers.statuses import StatusOnly, StatusReport
 
 # A workflow's jobs start together, and one look at it serves them all.
 PENDING_DELAY_SECONDS = 2
@@ -36,7 +35,7 @@ def record_status(project: Project, session: Session, report: StatusReport) -> N
     ):
         return
     status = Status(repository_id=project.id, **key, url=report.url, at=report.at or project.now())
-    status.provider = _provider_of(project, report.url)
+    status.provider = provider_of_link(project.services.settings, report.url).name
     session.add(status)
     session.flush()
     touch_commit(project, session, status.sha)
@@ -83,7 +82,7 @@ def record_unfollowed(project: Project, session: Session, status: Status, why: s
     """Store a job of which only its status is known. Nothing shows that two of them tested the same code."""
     status.is_settled, status.fault = True, None
     run = RunReport(
-        provider=statuses.NAME,
+        provider=StatusOnly.name,
         id=str(status.id),
         workflow=status.name,
         attempt=1,
@@ -98,7 +97,7 @@ def record_unfollowed(project: Project, session: Session, status: Status, why: s
         updated_at=status.at,
     )
     job = JobReport(
-        provider=statuses.NAME,
+        provider=StatusOnly.name,
         id=run.id,
         run_id=run.id,
         attempt=1,
@@ -112,11 +111,6 @@ def record_unfollowed(project: Project, session: Session, status: Status, why: s
         completed_at=status.at,
     )
     record_listing(project, session, run, [job])
-
-
-def _provider_of(project: Project, link: str) -> str:
-    settings = project.services.settings
-    return next((module.NAME for module in (jenkins, circleci) if module.owns(settings, link)), statuses.NAME)
 
 
 def _is_ignored(project: Project, name: str) -> bool:

@@ -6,9 +6,18 @@ from sqlalchemy import ForeignKey, Index, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.core.columns import ExecutionId, RepositoryId, RowId, Table
-from app.integrations.providers import statuses
-from app.integrations.providers.interface import State
-from app.integrations.providers.jenkins import provider as jenkins
+from app.integrations.providers.interface import Provider, State
+from app.integrations.providers.registry import provider_named
+
+
+class OfProvider:
+    """A row that names its CI system."""
+
+    provider: Mapped[str]
+
+    @property
+    def capabilities(self) -> type[Provider]:
+        return provider_named(self.provider)
 
 
 class Repository(Table):
@@ -56,7 +65,7 @@ class Commit(Table):
     queued_for: Mapped[str | None]
 
 
-class Run(Table):
+class Run(OfProvider, Table):
     """One start of a workflow, with all its attempts. `event` is None while only its jobs have been seen."""
 
     __tablename__ = "runs"
@@ -67,7 +76,6 @@ class Run(Table):
 
     id: Mapped[RowId]
     repository_id: Mapped[RepositoryId]
-    provider: Mapped[str]
     provider_id: Mapped[str]
     workflow: Mapped[str]
     files: Mapped[list[Any]] = mapped_column(default=list)
@@ -123,7 +131,7 @@ class Workflow(Table):
     was_merged: Mapped[bool] = mapped_column(default=False)
 
 
-class Job(Table):
+class Job(OfProvider, Table):
     __tablename__ = "jobs"
     __table_args__ = (
         UniqueConstraint("repository_id", "provider", "workflow", "name"),
@@ -132,7 +140,6 @@ class Job(Table):
 
     id: Mapped[RowId]
     repository_id: Mapped[RepositoryId]
-    provider: Mapped[str]
     # A `Workflow`'s label, once the run's file is known.
     workflow: Mapped[str]
     name: Mapped[str]
@@ -195,8 +202,8 @@ class Execution(Table):
         return self.state in (State.FAILED, State.CANCELLED) and self.examined_at is None
 
 
-class Status(Table):
-    """A commit status, or one state of another App's check run."""
+class Status(OfProvider, Table):
+    """A commit status, or one state of another App's check run. Its provider is where its link leads."""
 
     __tablename__ = "statuses"
     __table_args__ = (Index(None, "repository_id", "sha"),)
@@ -210,8 +217,6 @@ class Status(Table):
     state: Mapped[State]
     url: Mapped[str]
     at: Mapped[datetime]
-    # The CI system that its link leads to.
-    provider: Mapped[str]
     # Whether the stored runs and executions say all that it does.
     is_settled: Mapped[bool] = mapped_column(default=False)
     # Why its CI system could not be asked.
@@ -219,8 +224,7 @@ class Status(Table):
 
     @property
     def is_to_follow(self) -> bool:
-        """A Jenkins build is stored only once it has ended."""
-        return self.provider != statuses.NAME and (self.state.is_final or self.provider != jenkins.NAME)
+        return not self.capabilities.is_on_github and (self.state.is_final or self.capabilities.lists_jobs)
 
 
 class BaseCommit(Table):

@@ -21,7 +21,6 @@ from app.flaky_tests.report_artifacts import MAX_ARTIFACT_BYTES, is_named_like_r
 from app.flaky_tests.tables import Reading, Record, Source, Visit
 from app.flaky_tests.tasks import Environment, mark_environment
 from app.integrations.github.artifacts import Artifact, download_artifact, list_artifacts
-from app.integrations.providers import actions
 from app.integrations.providers.interface import ReportedTest, State
 from classifiers.models import LogError
 from classifiers.reports.identity import full_name
@@ -69,7 +68,7 @@ def record_visit(session: Session, run: Run, failed_jobs: int, requests: int = 1
 def read_reports(project: Project, run: Run) -> int:
     """Return how many requests the list of its artifacts took."""
     requests = 0
-    if run.provider != actions.NAME:
+    if not run.capabilities.reports_are_artifacts:
         _ask_provider(project, run)
     elif not _was_looked_up(project, run):
         artifacts = _list(project, run)

@@ -15,8 +15,7 @@ from app.flaky_tests.numbering import load_rosters
 from app.flaky_tests.tables import Reading, Record, StoredFailure
 from app.flaky_tests.tasks import Environment, FlakeWork
 from app.flaky_tests.timeline import WINDOW, Timeline
-from app.integrations.providers import uploads
-from app.integrations.providers.interface import State
+from app.integrations.providers.interface import UNTRUSTED, State
 
 # One PR may have brought the race itself. Flips on this many authors' PRs are the test's own.
 FLIPPING_AUTHORS = 2
@@ -96,9 +95,7 @@ def _load_costs(project: Project, session: Session, environment: Environment) ->
     ):
         ended, roster_id = execution.completed_at or now, reruns.get(execution.id)
         passed_later = execution.id in reruns and (roster_id is None or failure.number in rosters[roster_id])
-        counts = (
-            is_trusted and now - ended <= FLIPS_COUNT_FOR and not execution.provider_id.startswith(uploads.UNTRUSTED)
-        )
+        counts = is_trusted and now - ended <= FLIPS_COUNT_FOR and not execution.provider_id.startswith(UNTRUSTED)
         flipped_for = author if counts and (failure.retried or passed_later) else None
         blocked = execution.state == State.FAILED and not failure.retried
         seconds = max(0, int((ended - (execution.started_at or ended)).total_seconds())) if blocked else 0

@@ -23,8 +23,8 @@ from app.builds.tables import Execution, Run
 from app.core.log_blocks import PackedLog
 from app.flaky_tests.record_results import record_results
 from app.flaky_tests.tables import UploadToken
-from app.integrations.providers import uploads
-from app.integrations.providers.interface import JobReport, RunReport, State
+from app.integrations.providers.interface import UNTRUSTED, JobReport, RunReport, State
+from app.integrations.providers.uploads import Uploads
 from classifiers.models import LogError
 from classifiers.reports.results import read_results
 
@@ -104,9 +104,9 @@ def _record(project: Project, session: Session, claim: Claim, trusted: bool, log
     """Each job is a run of its own, as nothing says when the others are done. None if it is known already."""
     # With the token's kind in the id, an ordinary token cannot add an attempt to a trusted run.
     identity = _digest(json.dumps([claim.sha, claim.workflow, claim.job, claim.run, claim.branch]))[:32]
-    run_id = identity if trusted else uploads.UNTRUSTED + identity
+    run_id = identity if trusted else UNTRUSTED + identity
     run, job = _reports(project, claim, run_id)
-    query = sa.select(Execution).join(Run).where(Run.repository_id == project.id, Run.provider == uploads.NAME)
+    query = sa.select(Execution).join(Run).where(Run.repository_id == project.id, Run.provider == Uploads.name)
     query = query.where(Run.provider_id == run_id, Execution.provider_id == job.id)
     if session.scalar(query):
         return None
@@ -123,7 +123,7 @@ def _reports(project: Project, claim: Claim, run_id: str) -> tuple[RunReport, Jo
     now, state = project.now(), State(claim.status)
     began = now - timedelta(seconds=claim.seconds)
     run = RunReport(
-        provider=uploads.NAME,
+        provider=Uploads.name,
         id=run_id,
         workflow=claim.workflow,
         attempt=claim.attempt,
@@ -140,7 +140,7 @@ def _reports(project: Project, claim: Claim, run_id: str) -> tuple[RunReport, Jo
     job_id = f"{run_id}/{claim.attempt}"
     names = (claim.workflow, claim.job, claim.sha)
     job = JobReport(
-        uploads.NAME, job_id, run_id, claim.attempt, *names, state, claim.url, started_at=began, completed_at=now
+        Uploads.name, job_id, run_id, claim.attempt, *names, state, claim.url, started_at=began, completed_at=now
     )
     return run, job
 

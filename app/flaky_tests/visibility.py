@@ -5,12 +5,11 @@ from collections.abc import Callable
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.builds.log_visibility import may_see_excerpts
+from app.builds.log_visibility import OPEN_PROVIDERS, may_see_all_excerpts
 from app.builds.project import Project
 from app.builds.tables import Execution, Job
 from app.flaky_tests.numbering import load_rosters
 from app.flaky_tests.tables import KnownTest, Reading, StoredFailure
-from app.integrations.providers import actions, uploads
 
 # Past so many, a test that only an older one lists stays hidden.
 _NEWEST_ROSTERS = 500
@@ -18,10 +17,9 @@ _NEWEST_ROSTERS = 500
 
 def visibility(project: Project, session: Session, is_writer: bool) -> Callable[[KnownTest], bool]:
     """Tells whether this reader may know of a test."""
-    # The settings treat every provider but GitHub's alike.
-    if may_see_excerpts(project, uploads.NAME, is_writer):
+    if may_see_all_excerpts(project, is_writer):
         return lambda _: True
-    is_open = (Job.repository_id == project.id) & (Job.provider == actions.NAME)
+    is_open = (Job.repository_id == project.id) & Job.provider.in_(OPEN_PROVIDERS)
     failed = set(session.scalars(sa.select(StoredFailure.number).join(Execution).join(Job).where(is_open).distinct()))
     query = sa.select(Reading.roster_id).join(Execution).join(Job).where(is_open, Reading.roster_id.is_not(None))
     ids = session.scalars(query.distinct().order_by(Reading.roster_id.desc()).limit(_NEWEST_ROSTERS))

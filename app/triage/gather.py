@@ -16,7 +16,6 @@ from app.builds.pull_tables import Comparison
 from app.builds.same_failure import Symptom, is_covered, is_same_error, may_be_repeat
 from app.builds.subjects import Subject
 from app.builds.tables import Execution
-from app.integrations.providers import uploads
 from app.integrations.providers.interface import State
 from app.probes.trials import load_trials
 from app.triage import other_pulls
@@ -107,7 +106,7 @@ class Gatherer:
             landed=subject.landed,
             sightings=other_pulls.sightings(self._related, symptom, hits, failed),
             outage=self._outage(finding, hits, failed),
-            rule_record=self._rule_record(finding, last.job.provider == uploads.NAME),
+            rule_record=self._rule_record(finding, last.job.capabilities.has_untrusted_jobs),
             diff_is_known=self.diff.complete,
             diff_url=f"{pull_url}/files" if pull_url else last.url,
             changed_source=changed_source_behind(finding, self.diff, test_files),

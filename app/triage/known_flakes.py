@@ -18,8 +18,7 @@ from app.flaky_tests.rates import is_beyond_chance
 from app.flaky_tests.tables import Record, StoredFailure
 from app.flaky_tests.tasks import Environment
 from app.flaky_tests.timeline import Timeline
-from app.integrations.providers import uploads
-from app.integrations.providers.interface import State
+from app.integrations.providers.interface import UNTRUSTED, State
 from app.triage.case import Flake, Surge
 from app.triage.reported_tests import Reported, ReportedFailure
 from classifiers.models import Finding
@@ -111,7 +110,7 @@ class Flakes:
         project, pull = self._project, self._subject.pull
         commits = sa.select(PullCommit.sha).filter_by(repository_id=project.id, number=pull.number if pull else None)
         # Any PR can upload passes for this one's commits, which would thin out its failures.
-        is_sound = sa.true() if job.provider == uploads.NAME else ~Execution.provider_id.startswith(uploads.UNTRUSTED)
+        is_sound = sa.true() if job.capabilities.has_untrusted_jobs else ~Execution.provider_id.startswith(UNTRUSTED)
         failed = sa.exists().where(StoredFailure.execution_id == Execution.id, *self._is_failure(number, signatures))
         query = sa.select(Execution.run_id, Execution.attempt, Job.family, failed).join(Job)
         rows = self._session.execute(

@@ -15,8 +15,7 @@ from app.builds.project import Project
 from app.builds.pull_tables import Pull, PullCommit
 from app.builds.same_failure import Symptom, is_covered, is_same_error, may_be_one_flake
 from app.builds.tables import Execution, Run
-from app.integrations.providers import uploads
-from app.integrations.providers.interface import State
+from app.integrations.providers.interface import UNTRUSTED, State
 from app.triage.case import Outage, Sighting
 from app.triage.related_changes import RelatedChanges
 
@@ -180,5 +179,5 @@ def _with_pulls(query: sa.Select[*Columns]) -> sa.Select[*Columns]:
     is_head = (PullCommit.repository_id == Execution.repository_id) & (PullCommit.sha == Execution.head_sha)
     is_its_pull = (Pull.repository_id == PullCommit.repository_id) & (Pull.number == PullCommit.number)
     # Any PR can read an ordinary upload token, and with it report on the commits of others.
-    is_sound = ~Execution.provider_id.startswith(uploads.UNTRUSTED)
+    is_sound = ~Execution.provider_id.startswith(UNTRUSTED)
     return query.join(PullCommit, is_head).join(Pull, is_its_pull).where(is_sound)

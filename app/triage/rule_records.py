@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session, aliased
 from app.builds.finding_tables import StoredFinding
 from app.builds.project import Project
 from app.builds.tables import Execution
-from app.integrations.providers import uploads
+from app.integrations.providers.interface import UNTRUSTED
 from app.triage.case import RuleRecord
 from app.triage.other_pulls import OUTAGE_WINDOW, Hit, burst, failed_since, load_hits, passed_on_rerun
 from classifiers.models import Verdict
@@ -36,7 +36,7 @@ def rule_record(
         StoredFinding.verdict == Verdict.FLAKY,
         StoredFinding.rule == rule,
         failed_since(at - RECORD_SPAN),
-        sa.true() if for_upload else ~Execution.provider_id.startswith(uploads.UNTRUSTED),
+        sa.true() if for_upload else ~Execution.provider_id.startswith(UNTRUSTED),
         passed | _repeated(as_of),
     )
     rows = session.execute(query.order_by(Execution.completed_at.desc(), Execution.head_sha).limit(_MAX_ROWS)).all()

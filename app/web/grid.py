@@ -16,8 +16,7 @@ from app.builds.finding_tables import LISTED_VERDICT, StoredFinding
 from app.builds.project import Project
 from app.builds.same_failure import Symptom, is_same_error
 from app.builds.tables import BaseCommit, Execution, Job, Run
-from app.integrations.providers import actions
-from app.integrations.providers.interface import State
+from app.integrations.providers.interface import START_UP, State
 from classifiers.models import Verdict
 
 COMMITS = 24
@@ -186,7 +185,7 @@ def _older_breakages(project: Project, session: Session, own: sa.Select[Executio
 def _mended_workflows(project: Project, session: Session, branch: str, rows: list[Row]) -> set[int]:
     """The jobs that stand in for a workflow which could not start, and has since passed. They never pass themselves."""
     ids = [row.failure_id for row in rows if row.broken_at]
-    query = sa.select(Execution).where(Execution.id.in_(ids), Execution.provider_id.startswith(actions.START_UP))
+    query = sa.select(Execution).where(Execution.id.in_(ids), Execution.provider_id.startswith(START_UP))
     passes = sa.select(Run).filter_by(repository_id=project.id, base_branch=branch, state=State.PASSED)
     return {
         failure.job_id

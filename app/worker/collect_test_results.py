@@ -21,7 +21,6 @@ from app.flaky_tests.health import classify_environment
 from app.flaky_tests.quarantine import apply_policy
 from app.flaky_tests.record_results import record_logged_failures
 from app.flaky_tests.tasks import Environment, FlakeWork
-from app.integrations.providers import actions
 from app.worker import upgrade_findings
 
 log = logging.getLogger(__name__)
@@ -33,7 +32,7 @@ def collect(project: Project, sha: str) -> None:
         due = runs_to_visit(project, session, sha)
     for run, failed_jobs in due:
         # Another CI's outage must not hold up the review, and its failed tests come with the diagnosis anyway.
-        is_urgent = run.provider == actions.NAME and not is_on_default_branch(project, run)
+        is_urgent = run.capabilities.reports_are_artifacts and not is_on_default_branch(project, run)
         requests = _try_reading(project, run) if is_urgent else None
         with project.write() as session:
             record_visit(session, run, failed_jobs, requests or 1)

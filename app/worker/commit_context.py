@@ -16,8 +16,6 @@ from app.builds.statuses import fetch_statuses, schedule_following
 from app.builds.subjects import Subject, earlier_proposals_at, proposals_at
 from app.builds.tables import Commit, Execution, Run
 from app.core.errors import RemoteError
-from app.integrations.providers import actions
-from app.integrations.providers.circleci import provider as circleci
 from app.integrations.providers.interface import State
 from app.worker.upgrade_findings import upgrade_now
 
@@ -93,7 +91,8 @@ class Lookups:
                 fetch_commit_runs(self.project, self.sha)
         unlisted = [run for run in self.snapshot.runs if not run.is_listed]
         # Only GitHub is asked from here, so that another system's outage cannot hold up the review.
-        to_ask = {run.provider for run in unlisted} & {circleci.NAME}
+        elsewhere = [run for run in unlisted if run.capabilities.lists_jobs and not run.capabilities.is_on_github]
+        to_ask = {run.provider for run in elsewhere}
         if listed_at is None:
             to_ask |= {status.provider for status in self.snapshot.awaited if status.is_to_follow}
         for provider in to_ask:
@@ -101,7 +100,7 @@ class Lookups:
                 schedule_following(self.project, session, provider, self.sha)
         if unlisted:
             with self._asking("its jobs", is_listing=True):
-                fetch_unlisted_jobs(self.project, (run for run in unlisted if run.provider != circleci.NAME))
+                fetch_unlisted_jobs(self.project, (run for run in unlisted if run not in elsewhere))
 
     def _look_at_base(self, subject: Subject, failed: list[Execution]) -> None:
         self.failed |= not fetch_comparisons(self.project, subject)
@@ -142,7 +141,7 @@ def _failed_without_a_job(snapshot: Snapshot) -> list[Run]:
     """A branch's runs whose failure only a listing can show, such as that of a workflow that could not start."""
     explained = {e.run_id for e in snapshot.executions if e.state in (State.FAILED, State.CANCELLED)}
     failed = [run for run in snapshot.runs if run.base_branch and run.state == State.FAILED and not run.is_listed]
-    return [run for run in failed if run.provider == actions.NAME and run.id not in explained]
+    return [run for run in failed if run.capabilities.is_on_github and run.id not in explained]
 
 
 def _may_have_failed(snapshot: Snapshot) -> bool:

@@ -10,6 +10,7 @@ from app.core.errors import RemoteError
 from app.integrations.providers.interface import State
 from app.integrations.providers.jenkins import payloads
 from app.integrations.providers.jenkins.links import job_at
+from app.integrations.providers.jenkins.provider import AutoTester
 from classifiers.masking import mask_text
 
 # How long a request of unknown fate may take to show in the queue.
@@ -44,7 +45,7 @@ def _is_same_value(sent: str, kept: str) -> bool:
 
 class _Driver:
     def __init__(self, project: Project, round_: Round, build: Build) -> None:
-        self._project, self._jenkins, self._round, self.build = project, project.jenkins, round_, build
+        self._project, self._jenkins, self._round, self.build = project, project.connect(AutoTester), round_, build
         self._saved, self._is_seen = self._content(), False
 
     @property

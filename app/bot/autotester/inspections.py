@@ -14,7 +14,7 @@ from app.builds.statuses import fetch_statuses
 from app.builds.subjects import pull_subject
 from app.integrations.github.merging import labeller
 from app.integrations.providers.interface import State
-from app.integrations.providers.jenkins.provider import AUTOTESTER
+from app.integrations.providers.jenkins.provider import AutoTester
 from app.triage.assessment import Assessment, assess
 from classifiers.models import Verdict
 
@@ -37,7 +37,7 @@ def before_test(project: Project, pull: Pull) -> Outcome:
     """TESTING if a round may begin, on the approver's word."""
     if project.services.settings.jenkins_url is None:
         return Outcome(Phase.BLOCKED, "Whoever runs citriage must set `CITRIAGE_JENKINS_URL`.")
-    if denied := [job for job in project.options.autotester.jobs if not project.jenkins.is_granted(job)]:
+    if denied := [job for job in project.options.autotester.jobs if not project.connect(AutoTester).is_granted(job)]:
         note = (
             f"This repository may not start `{denied[0]}`. Whoever runs citriage can add it to `CITRIAGE_JENKINS_JOBS`."
         )
@@ -55,7 +55,9 @@ def after_failure(project: Project, pull: Pull, rounds: list[Round]) -> Outcome:
     failed = {b.execution_id for b in latest.builds if b.state in (BuildState.FAILED, BuildState.NEVER_STARTED)}
     jobs = [job for job in assess(project, pull_subject(pull)).jobs if not job.attempts.latest.is_unread]
     own = [
-        job for job in jobs if job.last_failure.job.provider == AUTOTESTER and job.last_failure.provider_id in failed
+        job
+        for job in jobs
+        if job.last_failure.job.provider == AutoTester.name and job.last_failure.provider_id in failed
     ]
     if len(own) < len(failed) or any(job.ruling.verdict not in (Verdict.FLAKY, Verdict.INFRA) for job in own):
         return Outcome(Phase.FAILED)

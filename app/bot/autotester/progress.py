@@ -14,7 +14,7 @@ from app.builds.project import Project
 from app.builds.pull_tables import Pull
 from app.builds.tables import Execution
 from app.core.log_blocks import read_lines
-from app.integrations.providers.jenkins.provider import AUTOTESTER
+from app.integrations.providers.jenkins.provider import AutoTester
 from classifiers.cleaning import strip_escapes
 
 CONSOLE_LINES = 100
@@ -55,7 +55,7 @@ class Progress:
 
 
 def progress_of(project: Project, pull: Pull, is_writer: bool = False) -> Progress | None:
-    options, shows_text = project.options, may_see_excerpts(project, AUTOTESTER, is_writer)
+    options, shows_text = project.options, may_see_excerpts(project, AutoTester.name, is_writer)
     with project.read() as session:
         inspection = session.get(Inspection, (project.id, pull.number))
         if inspection is None or inspection.sha != pull.head_sha or inspection.phase == Phase.OFF:
@@ -75,7 +75,9 @@ def _line(project: Project, session: Session, round_: Round, build: Build, shows
     has_console = shows_text and build.state == BuildState.FAILED and build.number
     console = _console(project, session, round_, build) if has_console else []
     why = build.why if shows_text and build.state != BuildState.STOPPED else ""
-    return BuildLine(build.job, build.number, project.jenkins.page(build.job, build.number), build.state, why, console)
+    return BuildLine(
+        build.job, build.number, project.connect(AutoTester).page(build.job, build.number), build.state, why, console
+    )
 
 
 def _console(project: Project, session: Session, round_: Round, build: Build) -> list[str]:

@@ -14,7 +14,7 @@ from app.builds.pull_tables import Pull
 from app.builds.record_runs import record_listing
 from app.builds.tables import PENDING, Execution, Rerun, RerunState, Run
 from app.integrations.providers.interface import JobReport, RunReport, State
-from app.integrations.providers.jenkins.provider import AUTOTESTER, REST_OF_THE_BUILD
+from app.integrations.providers.jenkins.provider import REST_OF_THE_BUILD, AutoTester
 
 WORKFLOW = "AutoTester"
 _STATES = {
@@ -103,7 +103,7 @@ def record_round(project: Project, session: Session, round_: Round) -> None:
 
 
 def _own_runs(project: Project, sha: str) -> list[sa.ColumnElement[bool]]:
-    return [Run.repository_id == project.id, Run.provider == AUTOTESTER, Run.head_sha == sha]
+    return [Run.repository_id == project.id, Run.provider == AutoTester.name, Run.head_sha == sha]
 
 
 def _run_id(round_: Round) -> str:
@@ -114,7 +114,7 @@ def _run_id(round_: Round) -> str:
 
 def _run(run_id: str, sha: str, attempt: int, state: State, pull: Pull) -> RunReport:
     return RunReport(
-        provider=AUTOTESTER,
+        provider=AutoTester.name,
         id=run_id,
         workflow=WORKFLOW,
         attempt=attempt,
@@ -135,7 +135,7 @@ def _run(run_id: str, sha: str, attempt: int, state: State, pull: Pull) -> RunRe
 def _job(project: Project, run: RunReport, round_: Round, build: Build) -> JobReport:
     state = _STATES.get(build.state, State.QUEUED)
     return JobReport(
-        provider=AUTOTESTER,
+        provider=AutoTester.name,
         id=build.execution_id,
         run_id=run.id,
         attempt=run.attempt,
@@ -143,7 +143,7 @@ def _job(project: Project, run: RunReport, round_: Round, build: Build) -> JobRe
         name=build.job,
         head_sha=round_.sha,
         state=state,
-        url=project.jenkins.page(build.job, build.number),
+        url=project.connect(AutoTester).page(build.job, build.number),
         machine=build.machine,
         skipped_steps=REST_OF_THE_BUILD if state == State.FAILED else (),
         notes_id=_note(round_, build),

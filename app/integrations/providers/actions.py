@@ -7,8 +7,7 @@ from typing import IO
 
 from app.core.errors import RemoteError
 from app.integrations.github import payloads
-from app.integrations.github.repository import RepositoryApi
-from app.integrations.providers.interface import JobReport, ReportedTest, RunReport, State
+from app.integrations.providers.interface import START_UP, JobReport, Provider, RunReport, State
 
 NAME = "github-actions"
 
@@ -24,56 +23,59 @@ CONCLUSIONS = {
     "neutral": State.SKIPPED,
 }
 _TIME_OUT = re.compile(r"exceeded the maximum execution time|lost communication with the server")
-# What could not start has no job, so the run stands in for one.
-START_UP = "start-up-"
 _START_UP_NOTE = (
     "The workflow, or a job of it, could not start. This run likely failed because of a workflow file issue."
 )
 
 
-class Actions:
-    def __init__(self, api: RepositoryApi) -> None:
-        self._api = api
+class Actions(Provider):
+    name = NAME
+    title = "GitHub Actions"
+    lists_jobs = True
+    reruns_by = "attempt"
+    is_on_github = True
+    reports_are_artifacts = True
+    allows_failures = True
+    has_ordered_runs = True
+    replaces_cancelled_jobs = True
+    knows_workflows_by_file = True
+    lists_checks_as_jobs = True
 
     def run(self, run_id: str) -> RunReport:
-        return read_run(self._api.run(run_id))
+        return read_run(self.github().run(run_id))
 
     def jobs(self, run_id: str) -> list[JobReport]:
-        return [report for job in self._api.jobs(run_id) if (report := read_job(job))]
+        return [report for job in self.github().jobs(run_id) if (report := read_job(job))]
 
     def failure_without_job(self, run_id: str, jobs: list[JobReport]) -> list[JobReport]:
         """For a run that failed although no job did: it, or a job of it, could not start."""
         newest = {job.name: job.attempt for job in sorted(jobs, key=lambda job: job.attempt)}
         if any(job.state not in (State.PASSED, State.SKIPPED) for job in jobs if job.attempt == newest[job.name]):
             return []
-        run = self._api.run(run_id)
+        run = self.github().run(run_id)
         return [_start_up_failure(run)] if _state(run) == State.FAILED else []
 
     def download_log(self, job_id: str, file: IO[bytes], max_bytes: int) -> None:
         if job_id.startswith(START_UP):
             raise RemoteError("No job ran", 410)
-        self._api.download_log(job_id, file, max_bytes)
+        self.github().download_log(job_id, file, max_bytes)
 
     def notes(self, notes_id: str) -> list[str]:
         if not notes_id.startswith(START_UP):
             return self._failure_annotations(notes_id)
         suite_id = notes_id.removeprefix(START_UP)
         try:
-            checks = list(self._api.suite_check_runs(suite_id)) if suite_id else []
+            checks = list(self.github().suite_check_runs(suite_id)) if suite_id else []
         except RemoteError:
             checks = []
         return [note for check in checks for note in self._failure_annotations(str(check.id))] or [_START_UP_NOTE]
-
-    def tests(self, job_id: str) -> list[ReportedTest]:
-        # Its reports are artifacts, which belong to a run and not to a job.
-        return []
 
     def is_time_out(self, notes: list[str]) -> bool:
         return any(_TIME_OUT.search(note) for note in notes)
 
     def rerun(self, run_id: str, job_names: list[str], failed_names: Collection[str] = ()) -> list[str]:
         # Carried jobs get new ids, and only the current attempt's can be rerun.
-        jobs = list(self._api.jobs(run_id))
+        jobs = list(self.github().jobs(run_id))
         newest = {job.name: job.run_attempt for job in sorted(jobs, key=lambda job: job.run_attempt)}
         red = [j for j in jobs if j.run_attempt == newest[j.name] and _state(j) in (State.FAILED, State.CANCELLED)]
         wanted = [job for name in job_names for job in red if job.name == name]
@@ -82,13 +84,13 @@ class Actions:
         # Jobs that a failure cancelled come along, but not one that ran out of time.
         failed = [job for job in red if _state(job) == State.FAILED or job.name in failed_names]
         if len(red) > 1 and all(job in wanted for job in failed):
-            self._api.rerun_failed_jobs(run_id)
+            self.github().rerun_failed_jobs(run_id)
             return job_names
-        self._api.rerun_job(str(wanted[0].id))
+        self.github().rerun_job(str(wanted[0].id))
         return [wanted[0].name]
 
     def _failure_annotations(self, check_run_id: str) -> list[str]:
-        return [note.message for note in self._api.annotations(check_run_id) if note.annotation_level == "failure"]
+        return [note.message for note in self.github().annotations(check_run_id) if note.annotation_level == "failure"]
 
 
 def read_run(run: payloads.Run) -> RunReport:

@@ -1,12 +1,21 @@
 """What the rest of the service knows about a CI system."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import IO, Literal, Protocol
+from typing import IO, ClassVar, Literal
 
 from app.core.errors import RemoteError
+from app.core.settings import Settings
+from app.integrations.github.repository import RepositoryApi
+
+# Begins the id of a job that any pull request could have reported, as with an ordinary upload token.
+UNTRUSTED = "untrusted-upload/"
+# Begins the id of a job that stands in for a run which could not start, and so has no job.
+START_UP = "start-up-"
+# Called only when needed, because finding a repository's installation may take a request.
+GetApi = Callable[[], RepositoryApi]
 
 
 class State(StrEnum):
@@ -89,6 +98,15 @@ class ReportedTest:
     seconds: float = 0
 
 
+@dataclass(frozen=True)
+class Backlog:
+    """What a CI system is doing with a job that it was asked to build anew."""
+
+    next_number: int
+    is_queued: bool
+    is_building: bool
+
+
 class NotOurs(RemoteError):
     """A status's link leads to nothing that belongs to this repository and commit."""
 
@@ -96,38 +114,95 @@ class NotOurs(RemoteError):
         super().__init__(message, 403)
 
 
-class Provider(Protocol):
-    """A CI system, for one repository. Methods raise RemoteError or Postponed."""
+class Provider:
+    """A CI system, for one repository. Methods raise RemoteError or Postponed.
 
-    def download_log(self, job_id: str, file: IO[bytes], max_bytes: int) -> None: ...
+    This class itself is a system that cannot be asked anything. A subclass declares what it can do, and implements
+    the methods that go with that.
+    """
 
-    def notes(self, notes_id: str) -> list[str]:
-        """What the CI system itself says went wrong. It explains jobs that left no log."""
+    # Stored with each job, so it never changes.
+    name: ClassVar[str] = ""
+    # As people write it.
+    title: ClassVar[str] = "CI"
 
-    def tests(self, job_id: str) -> list[ReportedTest]:
-        """What the CI system's own test endpoint has for a job, if it has one."""
+    # It has `run` and `jobs`, and can be followed while it runs. Otherwise a run is stored whole, once it has ended.
+    lists_jobs: ClassVar[bool] = False
+    # "attempt" takes `rerun` and needs `lists_jobs`. "rebuild" takes `rebuild` and `backlog`.
+    reruns_by: ClassVar[Literal["attempt", "rebuild"] | None] = None
+    # With None, a job's `notes_id` is the sentence that says why it has no log.
+    logs_come_by: ClassVar[Literal["download", "upload"] | None] = "download"
+    # GitHub has all that there is: its logs are as public as the repository, and no other system need be up.
+    is_on_github: ClassVar[bool] = False
+    # Its test reports are a run's artifacts on GitHub, and do not come from `tests`.
+    reports_are_artifacts: ClassVar[bool] = False
+    # Some of its jobs are UNTRUSTED. These are evidence only for this provider's other jobs.
+    has_untrusted_jobs: ClassVar[bool] = False
+    # citriage starts its builds, so it reruns them and says what they wait for by itself.
+    is_started_by_citriage: ClassVar[bool] = False
+    # A job that failed in a run that passed was allowed to fail.
+    allows_failures: ClassVar[bool] = False
+    # A newer run always has the newer result. Not so where builds join runs by what they tested.
+    has_ordered_runs: ClassVar[bool] = False
+    # A later pass of the run, or the jobs that a matrix expands to, make up for a cancelled job.
+    replaces_cancelled_jobs: ClassVar[bool] = False
+    # A run's name may differ from run to run, so its workflow is known by the first of its `files`.
+    knows_workflows_by_file: ClassVar[bool] = False
+    # Check runs that a job's steps made are listed among the jobs.
+    lists_checks_as_jobs: ClassVar[bool] = False
 
-    def is_time_out(self, notes: list[str]) -> bool:
-        """Whether a cancelled job with these notes really failed."""
+    def __init__(self, settings: Settings, repository: str, repository_id: int, github: GetApi) -> None:
+        self.settings, self.github = settings, github
+        self.repository, self.repository_id = repository.lower(), repository_id
 
+    @classmethod
+    def owns(cls, settings: Settings, link: str) -> bool:
+        """Whether a status's link leads to the configured system. If so, `follow` gets it."""
+        return False
 
-class Workflows(Provider, Protocol):
-    """One that keeps a run's attempts together."""
+    def follow(self, link: str, sha: str) -> tuple[RunReport, list[JobReport]] | None:
+        """None if it is too early to say. Raises NotOurs unless the run is this repository's and this commit's."""
+        raise self._cannot("follow links")
 
-    def run(self, run_id: str) -> RunReport: ...
+    def run(self, run_id: str) -> RunReport:
+        raise self._cannot("list runs")
 
     def jobs(self, run_id: str) -> list[JobReport]:
         """The executions of every attempt."""
+        raise self._cannot("list jobs")
+
+    def failure_without_job(self, run_id: str, jobs: list[JobReport]) -> list[JobReport]:
+        """A START_UP job, for a failed run whose `jobs` do not explain the failure."""
+        return []
+
+    def download_log(self, job_id: str, file: IO[bytes], max_bytes: int) -> None:
+        raise self._cannot("download logs")
+
+    def notes(self, notes_id: str) -> list[str]:
+        """What the CI system itself says went wrong. It explains jobs that left no log."""
+        return []
+
+    def is_time_out(self, notes: list[str]) -> bool:
+        """Whether a cancelled job with these notes really failed."""
+        return False
+
+    def tests(self, job_id: str) -> list[ReportedTest]:
+        """What the CI system's own test endpoint has for a job."""
+        return []
 
     def rerun(self, run_id: str, job_names: list[str], failed_names: Collection[str] = ()) -> list[str]:
         """Start a new attempt with the first of these jobs, or all if it can, in one request. Return those started.
 
         No other job of `failed_names` is started, whatever CI itself calls its result.
         """
+        raise self._cannot("rerun jobs")
 
+    def rebuild(self, job_id: str, before_sending: Callable[[int], None]) -> None:
+        """Build anew the job of a build whose id is `JOB#NUMBER`. `before_sending` gets the next build's number."""
+        raise self._cannot("rerun jobs")
 
-class Followed(Provider, Protocol):
-    """One that is found by the links of a commit's statuses."""
+    def backlog(self, job_id: str) -> Backlog:
+        raise self._cannot("rerun jobs")
 
-    def follow(self, link: str, sha: str) -> tuple[RunReport, list[JobReport]] | None:
-        """None if it is too early to say. Raises NotOurs."""
+    def _cannot(self, what: str) -> RemoteError:
+        return RemoteError(f"citriage cannot {what} of this CI system", 410)

@@ -5,17 +5,21 @@ from datetime import datetime
 
 from app.integrations.github import payloads
 from app.integrations.providers.actions import CONCLUSIONS
-from app.integrations.providers.interface import State
-from app.integrations.providers.unasked import Unasked
+from app.integrations.providers.interface import Provider, State
 
-# The provider of a job that is known by its status alone.
-NAME = "status"
-PROVIDER = Unasked("The job is known by its status alone")
 AUTOTESTER_CONTEXT = "citriage/autotester"
 _OWN_CHECK = "citriage"
 _ACTIONS_APP = "github-actions"
 # Anything else is a failure. Jenkins reports a failed build as `error`.
 _STATES = {"pending": State.RUNNING, "success": State.PASSED}
+
+
+class StatusOnly(Provider):
+    """The provider of a job that is known by its status alone."""
+
+    name = "status"
+    logs_come_by = None
+    is_on_github = True
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """Any other CI, whose jobs arrive by `citriage upload`. It cannot be asked anything."""
 
-from app.integrations.providers.unasked import Unasked
+from app.integrations.providers.interface import Provider
 
-NAME = "upload"
-# Begins the id of a job that came with an ordinary token, which any pull request can read.
-UNTRUSTED = "untrusted-upload/"
-# A log that came with the upload is in the store already.
-PROVIDER = Unasked("The upload had no log")
+
+class Uploads(Provider):
+    name = "upload"
+    logs_come_by = "upload"
+    has_untrusted_jobs = True

@@ -4,7 +4,7 @@ import pytest
 
 from app.builds.tables import Execution, Run
 from app.core.settings import Settings
-from app.integrations.providers.circleci.provider import owns
+from app.integrations.providers.circleci.provider import CircleCI
 from tests.integrations.providers.systems import posts
 from tests.logs import COMPILE_ERROR, CONDA, CUSPARSE, failing_test
 
@@ -19,7 +19,10 @@ from tests.logs import COMPILE_ERROR, CONDA, CUSPARSE, failing_test
     ],
 )
 def test_links(link, token, is_ours):
-    assert owns(Settings(_env_file=None, circleci_url="https://ci.example.org", circleci_token=token), link) == is_ours
+    assert (
+        CircleCI.owns(Settings(_env_file=None, circleci_url="https://ci.example.org", circleci_token=token), link)
+        == is_ours
+    )
 
 
 @pytest.mark.parametrize("event", ["status", "check_run", "both"])

@@ -13,10 +13,9 @@ from app.core.errors import RemoteError
 from app.core.settings import Settings
 from app.integrations.providers.circleci import logs, payloads
 from app.integrations.providers.circleci.payloads import Item, Page
-from app.integrations.providers.interface import JobReport, NotOurs, ReportedTest, RunReport, State
+from app.integrations.providers.interface import GetApi, JobReport, NotOurs, Provider, ReportedTest, RunReport, State
 from app.integrations.providers.remote import Remote, path_below, repository_of, write_within
 
-NAME = "circleci"
 MAX_PAGES = 1000
 
 _WORKFLOW_LINK = re.compile(r"/(?:workflows?|workflow-run)/([0-9a-f-]{36})(?:/|$)")
@@ -39,20 +38,26 @@ _NOTES = {
 }
 
 
-def owns(settings: Settings, link: str) -> bool:
-    return settings.circleci_token is not None and _path(settings.circleci_url, link) is not None
+class CircleCI(Provider):
+    name = "circleci"
+    title = "CircleCI"
+    lists_jobs = True
+    reruns_by = "attempt"
 
-
-class CircleCI:
-    def __init__(self, settings: Settings, repository: str, repository_id: int) -> None:
+    def __init__(self, settings: Settings, repository: str, repository_id: int, github: GetApi) -> None:
+        super().__init__(settings, repository, repository_id, github)
         token = settings.circleci_token.get_secret_value().strip() if settings.circleci_token else ""
-        self._root, self._repository, self._repository_id = settings.circleci_url, repository.lower(), repository_id
+        self._root = settings.circleci_url
         self._remote = Remote(
-            "CircleCI", f"{self._root}/api" if token else None, {"Circle-Token": token}, settings.ca_file
+            self.title, f"{self._root}/api" if token else None, {"Circle-Token": token}, settings.ca_file
         )
         # Many statuses, and a check, lead to one workflow.
         self._run_ids: dict[str, str] = {}
         self._followed: dict[str, tuple[RunReport, list[JobReport]]] = {}
+
+    @classmethod
+    def owns(cls, settings: Settings, link: str) -> bool:
+        return settings.circleci_token is not None and _path(settings.circleci_url, link) is not None
 
     def follow(self, link: str, sha: str) -> tuple[RunReport, list[JobReport]] | None:
         run_id = self._run_at(_path(self._root, link) or "")
@@ -66,10 +71,10 @@ class CircleCI:
     def run(self, run_id: str) -> RunReport:
         pipeline, workflows = self._pipeline(run_id), self._workflows(run_id)
         latest, fork = workflows[-1], _FORK_BRANCH.fullmatch(pipeline.branch)
-        source = repository_of(pipeline.vcs.origin_repository_url) or self._repository
-        is_own = source == self._repository and not fork
+        source = repository_of(pipeline.vcs.origin_repository_url) or self.repository
+        is_own = source == self.repository and not fork
         return RunReport(
-            provider=NAME,
+            provider=self.name,
             id=run_id,
             workflow=latest.name,
             attempt=len(workflows),
@@ -78,7 +83,7 @@ class CircleCI:
             event=_EVENTS.get(pipeline.trigger.type, "api") if is_own else "pull_request_head",
             head_sha=pipeline.sha,
             head_branch=pipeline.branch,
-            head_repository_id=self._repository_id if is_own else None,
+            head_repository_id=self.repository_id if is_own else None,
             head_owner=source.partition("/")[0],
             url=self._page(latest),
             created_at=pipeline.created_at,
@@ -147,7 +152,7 @@ class CircleCI:
     def _pipeline(self, run_id: str) -> payloads.Pipeline:
         pipeline = self._remote.get(payloads.Pipeline, f"/v2/pipeline/{run_id.partition('/')[0]}")
         host, _, name = pipeline.project_slug.lower().partition("/")
-        if (name if host in ("gh", "github") else repository_of(pipeline.repository_url)) != self._repository:
+        if (name if host in ("gh", "github") else repository_of(pipeline.repository_url)) != self.repository:
             raise NotOurs("CircleCI does not show the job to be this repository's")
         return pipeline
 
@@ -197,7 +202,7 @@ class CircleCI:
     def _report(self, run_id: str, sha: str, attempt: int, workflow: payloads.Workflow, job: payloads.Job) -> JobReport:
         state = _STATES.get(job.status, State.FAILED)
         return JobReport(
-            provider=NAME,
+            provider=self.name,
             id=f"{workflow.id}/{job.name}",
             run_id=run_id,
             attempt=attempt,

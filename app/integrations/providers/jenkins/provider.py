@@ -2,19 +2,18 @@
 
 import base64
 import re
+from collections.abc import Callable
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import IO, Literal
 
 from app.core.errors import RemoteError
 from app.core.settings import Settings
-from app.integrations.providers.interface import JobReport, NotOurs, ReportedTest, RunReport, State
+from app.integrations.providers.interface import Backlog, JobReport, NotOurs, Provider, ReportedTest, RunReport, State
 from app.integrations.providers.jenkins import origins, payloads
 from app.integrations.providers.jenkins.links import build_at, job_at, path_of
 from app.integrations.providers.remote import Remote, path_below
 
-NAME = "jenkins"
-# The provider of the builds that the AutoTester starts.
-AUTOTESTER = "jenkins-autotester"
 # Jenkins does not say what a failure kept from running.
 REST_OF_THE_BUILD = ("the rest of the build",)
 LOG_START_BYTES = 256 << 10
@@ -22,25 +21,27 @@ _OUTCOMES: dict[str, Literal["passed", "skipped"]] = {"PASSED": "passed", "FIXED
 _QUEUE_ITEM = re.compile(r"/queue/item/([0-9]{1,18})")
 
 
-def owns(settings: Settings, link: str) -> bool:
-    return settings.jenkins_url is not None and path_below(settings.jenkins_url, link) is not None
+class Jenkins(Provider):
+    name = "jenkins"
+    title = "Jenkins"
+    reruns_by = "rebuild"
 
-
-class Jenkins:
-    def __init__(self, settings: Settings, repository: str, repository_id: int) -> None:
+    @cached_property
+    def _remote(self) -> Remote:
+        settings = self.settings
         token = settings.jenkins_token.get_secret_value().strip() if settings.jenkins_token else ""
         basic = base64.b64encode(f"{settings.jenkins_user or ''}:{token}".encode()).decode()
-        self._remote = Remote(
-            "Jenkins", settings.jenkins_url, {"Authorization": f"Basic {basic}"} if token else {}, settings.ca_file
-        )
-        self._repository, self._repository_id = repository.lower(), repository_id
-        self._granted = [
-            job for name, jobs in settings.jenkins_jobs.items() if name.lower() == self._repository for job in jobs
-        ]
+        credentials = {"Authorization": f"Basic {basic}"} if token else {}
+        return Remote(self.title, settings.jenkins_url, credentials, settings.ca_file)
+
+    @classmethod
+    def owns(cls, settings: Settings, link: str) -> bool:
+        return settings.jenkins_url is not None and path_below(settings.jenkins_url, link) is not None
 
     def is_granted(self, job: str) -> bool:
         """Whether the operator has given this job to the repository."""
-        return any(fnmatchcase(job, pattern) for pattern in self._granted)
+        granted = (jobs for name, jobs in self.settings.jenkins_jobs.items() if name.lower() == self.repository)
+        return any(fnmatchcase(job, pattern) for jobs in granted for pattern in jobs)
 
     def page(self, job: str, number: int | None = None) -> str:
         return f"{self._remote.url}{path_of(job, number)}/" + ("console" if number else "")
@@ -55,7 +56,7 @@ class Jenkins:
             return None
         if not self.is_granted(job):
             actions = self.job(job).actions if origins.is_multibranch(job, build) else []
-            origins.check_repository(job, build, [a.object_url for a in actions if a.object_url], self._repository)
+            origins.check_repository(job, build, [a.object_url for a in actions if a.object_url], self.repository)
         origins.check_commit(job, build, sha)
         origin = origins.origin_of(job, build, sha, self._log_start(job, number) if origins.pull_number(job) else "")
         return self._reports(job, number, build, sha, origin)
@@ -77,9 +78,15 @@ class Jenkins:
             raise
         return [_test(case) for suite in report.suites for case in suite.cases]
 
-    def is_time_out(self, notes: list[str]) -> bool:
-        # A build that ran out of time is reported as failed from the start.
-        return False
+    def rebuild(self, job_id: str, before_sending: Callable[[int], None]) -> None:
+        name, _, number = job_id.rpartition("#")
+        job, build = self.job(name), self.build(name, int(number))
+        before_sending(job.next_build_number)
+        self.start(name, build.parameters if job.parameter_names or build.parameters else None)
+
+    def backlog(self, job_id: str) -> Backlog:
+        job = self.job(job_id.rpartition("#")[0])
+        return Backlog(job.next_build_number, job.in_queue, job.last_build.building)
 
     def job(self, job: str) -> payloads.Job:
         return self._remote.get(payloads.Job, f"{path_of(job)}/api/json", tree=payloads.JOB_TREE)
@@ -137,7 +144,7 @@ class Jenkins:
     ) -> tuple[RunReport, list[JobReport]]:
         """Builds that tested the same code are attempts of one run, in the order of their numbers."""
         run = RunReport(
-            provider=NAME,
+            provider=self.name,
             id=f"{job}@{sha}/{origin.code or number}",
             workflow=origin.project,
             attempt=number,
@@ -145,15 +152,15 @@ class Jenkins:
             event=origin.event,
             head_sha=sha,
             head_branch=origin.branch,
-            head_repository_id=self._repository_id if origin.branch else None,
-            head_owner=self._repository.partition("/")[0] if origin.branch else "",
+            head_repository_id=self.repository_id if origin.branch else None,
+            head_owner=self.repository.partition("/")[0] if origin.branch else "",
             url=self.page(job, number),
             created_at=build.started_at,
             updated_at=build.ended_at,
             pull_numbers=(origin.pull_number,) if origin.pull_number else (),
         )
         execution = JobReport(
-            provider=NAME,
+            provider=self.name,
             id=f"{job}#{number}",
             run_id=run.id,
             attempt=number,
@@ -170,6 +177,17 @@ class Jenkins:
             tested_base_sha=origin.base_sha,
         )
         return run, [execution]
+
+
+class AutoTester(Jenkins):
+    """The builds that the AutoTester starts."""
+
+    name = "jenkins-autotester"
+    is_started_by_citriage = True
+
+    @classmethod
+    def owns(cls, settings: Settings, link: str) -> bool:
+        return False
 
 
 def _build_path(build_id: str) -> str:
