@@ -8,7 +8,7 @@ from typing import Any
 
 from classifiers.log import Log
 from classifiers.models import Diagnosis, Finding, Verdict
-from classifiers.reading import text_encoding
+from classifiers.reading import read_text
 
 # In the order of printing. For `excused`, lower is better.
 FIGURES = ("line", "excerpt", "step", "verdict", "excused", "caught", "tests")
@@ -39,7 +39,7 @@ class Label:
 
 def read_labels(data: bytes) -> list[Label]:
     labels = []
-    for number, row in enumerate(data.decode(text_encoding(data), "replace").encode().splitlines(), 1):
+    for number, row in enumerate(read_text(data, "replace").split("\n"), 1):
         try:
             labels += [_label(json.loads(row))] if row.strip() else []
         except (ValueError, RecursionError) as error:

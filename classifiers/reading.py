@@ -8,7 +8,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 from typing import IO, BinaryIO
 
 from classifiers.models import LogError
@@ -21,12 +21,10 @@ CHUNK_BYTES = 256 * 1024
 
 _GZIP, _ZIP = b"\x1f\x8b", (b"PK\x03\x04", b"PK\x05\x06")
 _OTHER_ARCHIVES = {b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd", b"7z\xbc\xaf": "7z", b"BZh91AY": "bzip2"}
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_UNICODE = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+# UTF-16 and UTF-32 soon have one of these bytes, and UTF-8 text has none.
+_MAY_BE_WIDE = re.compile(rb"[\0\xfe\xff]")
+_SAMPLE_BYTES = 4096
 _NOT_IN_TEXT = bytes([*range(7), *range(14, 27), *range(28, 32)])
 # Random bytes have 9% of those; a log that dumps a little binary data has far fewer.
 _BINARY_SHARE = 0.05
@@ -64,16 +62,21 @@ def whole_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def text_encoding(head: bytes) -> str:
-    """The encoding of a file that starts with these bytes."""
-    for bom, encoding in _BOMS.items():
-        if head.startswith(bom):
-            return encoding
-    even, odd = head[:4096:2], head[1:4096:2]
-    if odd.count(0) > 0.7 * len(odd) and even.count(0) < 0.1 * len(even):
-        return "utf-16-le"
-    if even.count(0) > 0.7 * len(even) and odd.count(0) < 0.1 * len(odd):
-        return "utf-16-be"
-    return "utf-8-sig"
+    """The Unicode encoding of a file that starts with these bytes. A log mixes many programs' output, so no other."""
+    if not _MAY_BE_WIDE.search(head[:16]):
+        return "utf-8"
+    # Importing it would slow down every start of `classify`.
+    import chardet
+
+    found = chardet.detect(
+        head, max_bytes=_SAMPLE_BYTES, include_encodings=_UNICODE, no_match_encoding="utf-8", compat_names=False
+    )
+    return found["encoding"] or "utf-8"
+
+
+def read_text(data: bytes, errors: str = "strict") -> str:
+    """A small file as an editor saved it, with no byte order mark and with LF line ends."""
+    return io.TextIOWrapper(io.BytesIO(data), text_encoding(data), errors).read().removeprefix("\ufeff")
 
 
 def _evenly(pieces: Iterable[bytes]) -> Iterator[bytes]:
@@ -112,23 +115,26 @@ def _unpack(file: BinaryIO, max_bytes: int) -> Iterator[bytes]:
     head = next(pieces)
     pieces = chain([head], pieces)
     if not head.startswith((_GZIP, *_ZIP)):
-        yield from _decode(pieces)
+        yield from _decode(pieces, max_bytes)
         return
     # Archives need seeking, which a pipe or a download does not offer.
     with tempfile.SpooledTemporaryFile(16 * CHUNK_BYTES) as packed:
         for piece in _limited(pieces, max_bytes):
             packed.write(piece)
         packed.seek(0)
-        yield from _decode(_pieces(gzip.GzipFile(fileobj=packed, mode="rb"))) if head[:2] == _GZIP else _unzip(packed)
+        if head.startswith(_GZIP):
+            yield from _decode(_pieces(gzip.GzipFile(fileobj=packed, mode="rb")), max_bytes)
+        else:
+            yield from _unzip(packed, max_bytes)
 
 
-def _unzip(packed: IO[bytes]) -> Iterator[bytes]:
+def _unzip(packed: IO[bytes], max_bytes: int) -> Iterator[bytes]:
     try:
         with zipfile.ZipFile(packed) as archive:
             for member in _log_members(archive):
                 last = b"\n"
                 with archive.open(member) as file:
-                    for piece in _decode(_pieces(file)):
+                    for piece in _decode(_pieces(file), max_bytes):
                         last = piece or last
                         yield piece
                 if not last.endswith(b"\n"):
@@ -146,20 +152,26 @@ def _log_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     return sorted(top or files, key=lambda member: re.sub(r"\d+", lambda n: n[0].zfill(12), member.filename))
 
 
-def _decode(pieces: Iterator[bytes]) -> Iterator[bytes]:
+def _decode(pieces: Iterator[bytes], max_bytes: int) -> Iterator[bytes]:
     head = next(pieces)
-    encoding = text_encoding(head)
-    if encoding == "utf-8-sig":
-        head = head.removeprefix(codecs.BOM_UTF8)
-    else:
+    if (encoding := text_encoding(head)) != "utf-8":
         pieces = (text.encode() for text in codecs.iterdecode(chain([head], pieces), encoding, "replace"))
         head = next(pieces, b"")
     _refuse_binary(head)
-    start = [head, *islice(pieces, 3)]
-    if any(b"\n" in piece for piece in start):
-        yield from chain(start, pieces)
-    else:  # saved with bare CR line ends
-        yield from (piece.replace(b"\r", b"\n") for piece in chain(start, pieces))
+    yield from _with_line_feeds(_limited(chain([head.removeprefix(codecs.BOM_UTF8)], pieces), max_bytes))
+
+
+def _with_line_feeds(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """CR ends a line only in a file that has no LF at all. Elsewhere it is a progress bar's, however long that is."""
+    with tempfile.SpooledTemporaryFile(16 * CHUNK_BYTES) as first_line:
+        for piece in pieces:
+            if b"\n" in piece:
+                first_line.seek(0)
+                yield from chain(_pieces(first_line), [piece], pieces)
+                return
+            first_line.write(piece)
+        first_line.seek(0)
+        yield from (piece.replace(b"\r", b"\n") for piece in _pieces(first_line))
 
 
 def _refuse_binary(head: bytes) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from classifiers.cache import cached
-from classifiers.reading import text_encoding
+from classifiers.reading import read_text
 from classifiers.rule import Rule, RuleError
 from classifiers.rule_tables import check_patterns, read_rule
 from classifiers.scanner import Scanner
@@ -50,9 +50,7 @@ def parse_config(data: bytes) -> dict[str, Any]:
     if len(data) > MAX_CONFIG_BYTES:
         raise RuleError(f"the file is larger than the limit of {MAX_CONFIG_BYTES // 1024} KB")
     try:
-        return tomllib.loads(
-            "\n".join(line.decode() for line in data.decode(text_encoding(data)).encode().splitlines())
-        )
+        return tomllib.loads(read_text(data))
     except UnicodeError as error:
         raise RuleError(f"the file is not UTF-8 or UTF-16 text: {error}") from None
     except (ValueError, RecursionError) as error:

@@ -5,20 +5,12 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from classifiers.reading import text_encoding
 from classifiers.reports.models import ReportError
 
 # Stands in for the escape character, which XML forbids, until colour codes are removed.
 ESCAPE = "\u241b"
 
-_STARTS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-    b"<\0": "utf-16-le",
-    b"\0<": "utf-16-be",
-}
 _DECLARED = re.compile(rb"""\s*<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w.:-]{1,40})""")
 _FORBIDDEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _REFERENCE = re.compile(r"&#(?:x([0-9a-fA-F]{1,8})|([0-9]{1,8}));")
@@ -45,9 +37,9 @@ def _decoded(chunks: Iterator[bytes]) -> Iterator[str]:
 
 
 def _encoding(head: bytes) -> str:
-    if marked := next((name for start, name in _STARTS.items() if head.startswith(start)), None):
-        return marked
-    declared = match[1].decode() if (match := _DECLARED.match(head)) else "utf-8"
+    if not (match := _DECLARED.match(head)):
+        return text_encoding(head)
+    declared = match[1].decode()
     try:
         # A declaration that was legible as ASCII and says UTF-16 is left over from before a conversion.
         return declared if b"<?xml ".decode(declared, "replace") == "<?xml " else "utf-8"

@@ -66,6 +66,30 @@ def test_a_progress_bar_does_not_paint_over_an_error(classify):
     assert classify(b"a.c:1:1: error: no such type\r 90%\r100%\n").findings[0].path == "a.c"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_long_progress_bar_at_the_start_is_one_line(classify, encoding):
+    bar = "Downloading  50%\r" * 300_000 + "\n"
+    assert classify((bar + LOG).encode(encoding)).findings[0].line == 3
+
+
+def test_a_long_log_with_cr_line_ends_has_all_its_lines():
+    assert read(b"compiling a.c\r" * 400_000) == b"compiling a.c\n" * 400_000
+
+
+@pytest.mark.parametrize("start", [b"a.c\0b.c\0\n", b"\0" * 40 + b"\n", b"caf\xe9 \xff\n", b"# coding: cp1252\n"])
+def test_an_odd_start_leaves_the_rest_utf_8(start):
+    assert read(start + LOG.encode() * 20) == start + LOG.encode() * 20
+
+
+def test_the_limit_holds_while_the_first_line_end_is_sought():
+    class Endless(io.RawIOBase):
+        def read(self, size):
+            return b"50%\r" * (size // 4)
+
+    with pytest.raises(LogError, match="limit of 1,000,000 bytes"):
+        list(read_log(Endless(), max_bytes=1_000_000))
+
+
 def test_a_zip_of_steps_is_read_in_their_order():
     assert read(zipped({"job/10_c.txt": "c", "job/2_b.txt": "b\n", "job/1_a.txt": "\ufeffa"})) == b"a\nb\nc\n"
 
