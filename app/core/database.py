@@ -14,6 +14,10 @@ from app.core.errors import UserError
 from app.core.settings import Settings
 
 _SQLITE_PRAGMAS = ("busy_timeout=30000", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON")
+# A SQLite connection reads the statistics with the schema, so only a new one sees those that another has gathered.
+_SQLITE_CONNECTION_SECONDS = 600
+# Statistics of a smaller table would have it scanned even once a burst has filled it.
+MIN_ROWS_TO_ANALYZE = 1000
 
 
 class Database:
@@ -46,13 +50,39 @@ class Database:
         """An INSERT that can say what happens on a conflict."""
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
 
+    def refresh_statistics(self) -> None:
+        """Analyze each table that has doubled or halved since its statistics were gathered.
+
+        SQLite never does so by itself, and before 3.46 `PRAGMA optimize` looks only at the tables that its own
+        connection has used. On PostgreSQL autovacuum has usually been there first.
+        """
+        for table in Table.metadata.tables.values():
+            with self.read() as session:
+                rows = session.scalar(sa.select(sa.func.count()).select_from(table)) or 0
+                analyzed = self._analyzed_rows(session, table.name)
+            if max(rows, analyzed) >= MIN_ROWS_TO_ANALYZE and not analyzed / 2 < rows < analyzed * 2:
+                with self.write() as session:
+                    session.execute(sa.text(f'ANALYZE "{table.name}"'))
+
+    def _analyzed_rows(self, session: Session, table: str) -> float:
+        if not self.is_sqlite:
+            query = "SELECT reltuples FROM pg_class WHERE oid = to_regclass(:table)"
+        elif session.scalar(sa.text("SELECT 1 FROM sqlite_master WHERE name = 'sqlite_stat1'")):
+            # `stat` is a list of numbers, of which the first counts the index's rows.
+            query = "SELECT max(CAST(stat AS INTEGER)) FROM sqlite_stat1 WHERE tbl = :table"
+        else:
+            return 0
+        return session.scalar(sa.text(query), {"table": table}) or 0
+
 
 def open_database(settings: Settings) -> Database:
     url = _database_url(settings)
     if url.get_backend_name() == "postgresql":
         url = url.set(drivername="postgresql+psycopg")
         return Database(sa.create_engine(url, pool_size=10, max_overflow=30, pool_pre_ping=True, hide_parameters=True))
-    engine = sa.create_engine(url, pool_size=10, max_overflow=-1, hide_parameters=True)
+    engine = sa.create_engine(
+        url, pool_size=10, max_overflow=-1, pool_recycle=_SQLITE_CONNECTION_SECONDS, hide_parameters=True
+    )
     sa.event.listen(engine, "connect", _prepare_sqlite)
     return Database(engine)
 

@@ -8,6 +8,7 @@ from app.builds.services import Services
 from app.web import operator_routes, webhook
 from app.web.api import flaky_tests, runners, verdicts
 from app.web.api.rights import Rights
+from app.web.api.sign_in_limits import SignInLimits
 from app.web.site import add_dashboard
 from app.web.webhook_batching import Batches
 
@@ -34,6 +35,7 @@ def create_app(services: Services, is_demo: bool = False) -> FastAPI:
 
 def attach(app: FastAPI, services: Services) -> None:
     app.state.services, app.state.rights, app.state.batches = services, Rights(), Batches(services)
+    app.state.sign_in_limits = SignInLimits()
 
 
 async def _pick_up_credentials(request: Request) -> None:

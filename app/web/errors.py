@@ -17,7 +17,9 @@ _HEADINGS = {401: "Sign in first", 403: "Not allowed", 404: "Not found", 413: "T
 async def show_error(request: Request, error: HTTPException) -> Response:
     if request.url.path.startswith(_FOR_PROGRAMS):
         return await http_exception_handler(request, error)
-    return await run_in_threadpool(_page, request, error.status_code, error.detail)
+    page = await run_in_threadpool(_page, request, error.status_code, error.detail)
+    page.headers.update(error.headers or {})
+    return page
 
 
 async def show_bad_request(request: Request, error: RequestValidationError) -> Response:

@@ -27,7 +27,8 @@ def sign_in_page(view: Anyone, destination: Next = "/") -> Response:
 @router.post(SIGN_IN_PATH)
 def with_token(view: Anyone, fields: Fields) -> Response:
     destination = fields.get("next", "/")
-    if not is_api_token(view.services, fields.get("token", "").strip()):
+    is_right = is_api_token(view.services, fields.get("token", "").strip())
+    if not view.request.app.state.sign_in_limits.attempt(view.request, is_right):
         return _form(view, destination, "That is not the value of `CITRIAGE_API_TOKEN`.")
     return admit(view, see_other(destination), Way.API_TOKEN, TOKEN_HOLDER)
 

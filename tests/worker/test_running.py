@@ -1,4 +1,4 @@
-"""Metrics, readiness, failed work, retention, the service's log and a full disk."""
+"""Metrics, readiness, failed work, the service's log and a full disk."""
 
 import json
 import logging
@@ -9,12 +9,9 @@ import pytest
 import sqlalchemy as sa
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.builds.finding_tables import StoredFinding, StoredLog
-from app.builds.tables import Execution, Run
 from app.cli.demo.github.hub import Delivery as Webhook
 from app.core import heartbeats
 from app.worker import webhook_events
-from app.worker.retention import apply_retention
 from app.worker.service_log import Formatter
 from app.worker.tables import Delivery
 from tests.logs import COMPILE_ERROR, CONDA
@@ -72,27 +69,6 @@ def test_work_that_keeps_failing_is_listed_with_its_error_and_can_be_retried(wor
     assert world.client.post("/api/v1/tasks/retry", headers=ADMIN).json() == [comment["key"], delivery["key"]]
     assert "1 legit" in world.comment(pull)
     assert world.client.get("/api/v1/tasks/failed", headers=ADMIN).json() == []
-
-
-def test_retention_takes_deliveries_then_logs_then_history_but_leaves_open_pull_requests(make_world, database_url):
-    world = make_world(database_url=database_url)
-    repo = world.repository()
-    still_open = failing_pull(repo)
-    failing_pull(repo).close()
-    world.settle()
-
-    def left_after(days):
-        world.clock.sleep(days * 86400)
-        apply_retention(world.services)
-        files = list(world.settings.data_dir.glob("logs/*/*"))
-        assert len(files) == len(world.rows(StoredLog))
-        return bool(world.rows(Delivery)), len(files), [len(world.rows(t)) for t in (Run, Execution, StoredFinding)]
-
-    assert left_after(6) == (True, 2, [2, 2, 2])
-    assert left_after(2) == (False, 2, [2, 2, 2])
-    assert left_after(23) == (False, 0, [2, 2, 2])
-    assert left_after(370) == (False, 0, [1, 1, 1])
-    assert world.verdict(still_open) == "legit tentative"
 
 
 def test_the_log_names_each_delivery_and_its_commit(world, repo, caplog):

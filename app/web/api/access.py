@@ -15,6 +15,8 @@ from app.web.api.visitors import COOKIE, TOKEN_HOLDER, Visitor, find_visitor, is
 NO_SUCH_REPOSITORY = "No such repository, or it is private and needs a sign-in or CITRIAGE_API_TOKEN."
 _bearer = HTTPBearer(auto_error=False, description="The value of CITRIAGE_API_TOKEN")
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
+# A random token this long needs no rate limit, so a guesser behind the same proxy cannot lock its holder out.
+UNGUESSABLE_LENGTH = 32
 
 
 def get_services(request: Request) -> Services:
@@ -25,10 +27,15 @@ def get_services(request: Request) -> Services:
 AppServices = Annotated[Services, Depends(get_services)]
 
 
-def is_admin(services: AppServices, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> bool:
+def is_admin(
+    request: Request, services: AppServices, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+) -> bool:
     if given is None:
         return False
-    if not is_api_token(services, given.credentials):
+    is_right = is_api_token(services, given.credentials)
+    if is_right and len(given.credentials) >= UNGUESSABLE_LENGTH:
+        return True
+    if not request.app.state.sign_in_limits.attempt(request, is_right):
         raise HTTPException(401, "The token is not CITRIAGE_API_TOKEN.", _CHALLENGE)
     return True
 
