@@ -51,3 +51,17 @@ def play(world):
     # The stand-in gives each event a second of its own.
     world.clock.time = world.hub.tick()
     return story
+
+
+def play_unfinished(world):
+    """After `play`: pull requests whose work the old release had not finished, each with its webhooks kept back."""
+    repo, story = world.repository("example/busy"), {}
+    for name in ("failing", "given_up", "delayed", "under_way", "unread"):
+        # The release ran eight downloads at once, so two of ten jobs were still queued.
+        jobs = [f"{name}-{letter}" for letter in "abcdefghij"[: 10 if name == "under_way" else 1]]
+        pull = repo.open_pull()
+        run = pull.start_run(*jobs)
+        for job in jobs:
+            run.fail(job, COMPILE_ERROR)
+        story[name] = SimpleNamespace(pull=pull, jobs=jobs, webhooks=world.take_webhooks())
+    return SimpleNamespace(**story)

@@ -1,35 +1,34 @@
 """Data that the release with version-1 signatures wrote, opened by this one."""
 
 from datetime import timedelta
-from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 
 from app.builds import diagnose_again
 from app.builds.finding_tables import StoredDiagnosis, StoredFinding
-from app.builds.services import open_storage
 from app.core.log_store import FolderStore
-from app.core.settings import Settings
 from app.core.tasks import Task, Work
 from app.flaky_tests.tables import Quarantine
 from app.worker import upgrade_findings
-from app.worker.backup import restore
 from app.worker.handlers import handle
 from tests.logs import COMPILE_ERROR, LOST_RUNNER, failing_test
-from tests.worker.upgrade.story import BROKEN, FLAKE, MARKED, play
+from tests.worker.upgrade.fixtures import SETTINGS, restore_backup, unpack_installation
+from tests.worker.upgrade.story import BROKEN, FLAKE, MARKED, play, play_unfinished
 
 
 @pytest.fixture
 def open_old(make_world, tmp_path):
     """The restored service, which has not started yet, and the story so far."""
 
-    def open_old(database_url=None):
-        settings = Settings(_env_file=None, data_dir=tmp_path / "old", database_url=database_url)
-        with open_storage(settings) as (database, logs):
-            restore(settings, database, logs, Path(__file__).with_name("version-1.zip"))
-        world = make_world(app=False, allowed_owners="example", data_dir=settings.data_dir, database_url=database_url)
+    def open_old(database_url=None, in_place=False):
+        if in_place:
+            unpack_installation(tmp_path / "old", database_url)
+        else:
+            restore_backup("version-1.zip", tmp_path / "old", database_url)
+        world = make_world(data_dir=tmp_path / "old", database_url=database_url, **SETTINGS)
         story = play(world)
+        play_unfinished(world)
         world.take_webhooks()
         world.clock.time += timedelta(hours=1)
         # Past the ids of the comments that the old release posted.
@@ -51,12 +50,13 @@ def propose(story, job, output, workflow="Checks"):
     return pull
 
 
-def test_old_findings_keep_their_verdicts_and_meet_new_failures(open_old, database_url, monkeypatch):
+@pytest.mark.parametrize("in_place", [False, True], ids=["backup", "in place"])
+def test_old_findings_keep_their_verdicts_and_meet_new_failures(open_old, database_url, in_place, monkeypatch):
     monkeypatch.setattr(upgrade_findings, "BATCH", 4)
-    world, story = open_old(database_url)
+    world, story = open_old(database_url, in_place)
     (held,) = world.rows(Quarantine)
     run_upgrade(world)
-    assert world.github.exchanges == []
+    assert [each for each in world.github.exchanges if story.repo.state.full_name in each.path] == []
 
     names = ("upstream", "flaky", "replayed", "marked", "probed", "lost", "expired")
     assert {name: world.verdict(getattr(story, name).pull) for name in names} == {
