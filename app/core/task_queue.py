@@ -109,6 +109,8 @@ class Queue:
             if row and ticket in (row.waiting_ticket, row.running_ticket):
                 row.waiting_ticket = None
                 row.running_ticket = None if row.running_ticket == ticket else row.running_ticket
+                # `schedule` bypasses the session, and would otherwise still see the old ticket and keep it.
+                session.flush()
                 self.schedule(session, Task.from_key(key))
 
     def is_open(self, task: Task) -> bool:
