@@ -1,4 +1,4 @@
-"""Writes this folder's fixtures. It imports the modules of the release df06388, so run it from a checkout of that commit:
+"""Writes this folder's fixtures. It imports the modules of the release df06388, so run it from a checkout of that:
 
 PYTHONPATH=. .ci/postgres .venv/bin/python PATH/TO/write_version_1.py FOLDER
 """
