@@ -11,6 +11,7 @@ from app.core.errors import Postponed, RemoteError
 from app.core.heartbeats import alive
 from app.core.tables import OpenTask
 from app.integrations.github import oauth, registration
+from app.integrations.providers import registry
 from app.worker.tables import Delivery
 
 _LEVELS = {"read": 1, "write": 2, "admin": 3}
@@ -41,7 +42,7 @@ def check_up(services: Services) -> list[Check]:
     if not settings.is_connected:
         fix = "Open the set-up link that `citriage serve` prints, or see docs/connect.md."
         return [Check("Credentials", Health.BROKEN, "GitHub is not connected.", fix)]
-    groups = [_app if services.github.is_app else _token, _secret, _received, _work, _links]
+    groups = [_app if services.github.is_app else _token, _secret, _providers, _received, _work, _links]
     return [check for group in groups for check in _asking_github(group, services)]
 
 
@@ -130,6 +131,19 @@ def _secret(services: Services) -> Iterator[Check]:
     if services.settings.webhook_secret is None:
         fix = "Set `CITRIAGE_WEBHOOK_SECRET` to the webhook's secret."
         yield Check("Webhook secret", Health.BROKEN, "None is set, so every delivery is refused.", fix)
+
+
+def _providers(services: Services) -> Iterator[Check]:
+    for provider in registry.PROVIDERS:
+        try:
+            if provider.ping(services.settings):
+                yield Check(provider.title, Health.OK, "It answers.")
+        except RemoteError as error:
+            yield Check(
+                provider.title, Health.BROKEN, f"{error}.", "Check its address and token; see docs/providers.md."
+            )
+        except Postponed as error:
+            yield Check(provider.title, Health.WARNING, f"{error}.", f"Look again in {error.seconds:.0f} s.")
 
 
 def _received(services: Services) -> Iterator[Check]:

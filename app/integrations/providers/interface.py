@@ -160,6 +160,11 @@ class Provider:
         """Whether a status's link leads to the configured system. If so, `follow` gets it."""
         return False
 
+    @classmethod
+    def ping(cls, settings: Settings) -> bool:
+        """For `doctor`: one request with the credentials. False if the system is not configured."""
+        return False
+
     def follow(self, link: str, sha: str) -> tuple[RunReport, list[JobReport]] | None:
         """None if it is too early to say. Raises NotOurs unless the run is this repository's and this commit's."""
         raise self._cannot("follow links")

@@ -3,6 +3,7 @@ import pytest
 from app.builds.repositories import fetch_project
 from app.builds.tables import Status
 from app.cli.demo.provider_samples import OtherSystems, play_three_systems
+from app.web.health_checks import check_up
 from app.worker.triage_now import triage_pull
 from tests.integrations.providers.systems import posts
 from tests.logs import CONDA, CUSPARSE
@@ -132,3 +133,12 @@ def test_an_ignored_status_neither_fails_nor_holds_the_gate(world):
     repo.set_status(pull.sha, "license/dco", "pending", world.elsewhere.origin)
     pull.start_run("lint").succeed()
     assert world.check(repo, pull.sha)["conclusion"] == "success"
+
+
+def test_doctor_asks_each_configured_system(world):
+    def found():
+        return [(c.name, c.health, c.found) for c in check_up(world.services) if c.name in ("Jenkins", "CircleCI")]
+
+    assert found() == [("Jenkins", "ok", "It answers."), ("CircleCI", "ok", "It answers.")]
+    world.change_settings(jenkins_token="wrong", circleci_token=None)
+    assert found() == [("Jenkins", "broken", "Jenkins answered 401 Unauthorized.")]

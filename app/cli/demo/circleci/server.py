@@ -60,6 +60,8 @@ class CircleCIStandIn(Loopback):
             return Reply(200, "\n".join(output for _, nodes in steps for output, _ in nodes))
         if call.headers.get("Circle-Token") != self.settings["circleci_token"]:
             return Reply(401, {"message": "Invalid token provided."})
+        if call.path == "/api/v2/me":
+            return Reply(200, {"login": "citriage"})
         if match := re.fullmatch(r"/api/v2/workflow/([\w-]+)(.*)", call.path):
             workflows = {workflow.id: workflow for pipeline in self.pipelines for workflow in pipeline.workflows}
             return self._workflow(call, _found(workflows.get(match[1])), match[2])

@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from app.core.errors import RemoteError
 from app.core.settings import Settings
+from app.integrations.github.payloads import Payload
 from app.integrations.providers.circleci import logs, payloads
 from app.integrations.providers.circleci.payloads import Item, Page
 from app.integrations.providers.interface import GetApi, JobReport, NotOurs, Provider, ReportedTest, RunReport, State
@@ -46,11 +47,7 @@ class CircleCI(Provider):
 
     def __init__(self, settings: Settings, repository: str, repository_id: int, github: GetApi) -> None:
         super().__init__(settings, repository, repository_id, github)
-        token = settings.circleci_token.get_secret_value().strip() if settings.circleci_token else ""
-        self._root = settings.circleci_url
-        self._remote = Remote(
-            self.title, f"{self._root}/api" if token else None, {"Circle-Token": token}, settings.ca_file
-        )
+        self._root, self._remote = settings.circleci_url, _remote(settings)
         # Many statuses, and a check, lead to one workflow.
         self._run_ids: dict[str, str] = {}
         self._followed: dict[str, tuple[RunReport, list[JobReport]]] = {}
@@ -58,6 +55,13 @@ class CircleCI(Provider):
     @classmethod
     def owns(cls, settings: Settings, link: str) -> bool:
         return settings.circleci_token is not None and _path(settings.circleci_url, link) is not None
+
+    @classmethod
+    def ping(cls, settings: Settings) -> bool:
+        if settings.circleci_token is None:
+            return False
+        _remote(settings).get(Payload, "/v2/me")
+        return True
 
     def follow(self, link: str, sha: str) -> tuple[RunReport, list[JobReport]] | None:
         run_id = self._run_at(_path(self._root, link) or "")
@@ -219,6 +223,12 @@ class CircleCI(Provider):
             started_at=job.started_at,
             completed_at=job.stopped_at or workflow.stopped_at,
         )
+
+
+def _remote(settings: Settings) -> Remote:
+    token = settings.circleci_token.get_secret_value().strip() if settings.circleci_token else ""
+    url = f"{settings.circleci_url}/api" if token else None
+    return Remote(CircleCI.title, url, {"Circle-Token": token}, settings.ca_file)
 
 
 def _path(root: str, link: str) -> str | None:

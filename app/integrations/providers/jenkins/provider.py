@@ -28,15 +28,18 @@ class Jenkins(Provider):
 
     @cached_property
     def _remote(self) -> Remote:
-        settings = self.settings
-        token = settings.jenkins_token.get_secret_value().strip() if settings.jenkins_token else ""
-        basic = base64.b64encode(f"{settings.jenkins_user or ''}:{token}".encode()).decode()
-        credentials = {"Authorization": f"Basic {basic}"} if token else {}
-        return Remote(self.title, settings.jenkins_url, credentials, settings.ca_file)
+        return _remote(self.settings)
 
     @classmethod
     def owns(cls, settings: Settings, link: str) -> bool:
         return settings.jenkins_url is not None and path_below(settings.jenkins_url, link) is not None
+
+    @classmethod
+    def ping(cls, settings: Settings) -> bool:
+        if settings.jenkins_url is None or cls.is_started_by_citriage:
+            return False
+        _remote(settings).get(payloads.Queue, "/queue/api/json", tree=payloads.QUEUE_TREE)
+        return True
 
     def is_granted(self, job: str) -> bool:
         """Whether the operator has given this job to the repository."""
@@ -188,6 +191,14 @@ class AutoTester(Jenkins):
     @classmethod
     def owns(cls, settings: Settings, link: str) -> bool:
         return False
+
+
+def _remote(settings: Settings) -> Remote:
+    token = settings.jenkins_token.get_secret_value().strip() if settings.jenkins_token else ""
+    basic = base64.b64encode(f"{settings.jenkins_user or ''}:{token}".encode()).decode()
+    return Remote(
+        Jenkins.title, settings.jenkins_url, {"Authorization": f"Basic {basic}"} if token else {}, settings.ca_file
+    )
 
 
 def _build_path(build_id: str) -> str:
