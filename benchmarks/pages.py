@@ -32,7 +32,7 @@ from app.cli.demo.samples import REPOSITORY
 from app.core.log_blocks import pack
 from app.core.settings import Settings
 from app.web.application import create_app
-from app.web.server import GC_THRESHOLD
+from app.worker.process import GC_THRESHOLD
 from benchmarks.pages_history import Month, name_of_test
 from classifiers.reports.identity import identify
 

@@ -23,6 +23,7 @@ from app.core.database import open_database
 from app.core.settings import Settings
 from app.core.tables import OpenTask
 from app.core.task_queue import Queue
+from app.core.tasks import MINUTES_BETWEEN
 from app.worker.handlers import handle
 from app.worker.schedule import start_schedule
 from tests.reuse import reused_app, reused_services
@@ -135,6 +136,7 @@ class InlineWorld(World):
         self.client = self.enter_context(TestClient(self.enter_context(reused_app(self.services))))
         # A test that provokes a task's failure turns this off.
         self.tasks_must_succeed = True
+        self._has_schedule = False
 
     def settle(self, seconds=12):
         """Deliver what GitHub owes and do the work, with everything that falls due within `seconds`."""
@@ -150,6 +152,7 @@ class InlineWorld(World):
 
     def start_schedule(self):
         """As a starting process does. Without it, only webhooks cause work."""
+        self._has_schedule = True
         start_schedule(self.services)
 
     def wait(self, **duration):
@@ -158,6 +161,9 @@ class InlineWorld(World):
         self.clock.time = max(self.clock.time, end)
 
     def _handle(self, task):
+        if self._has_schedule and task.work in MINUTES_BETWEEN:
+            # In place of DBOS's schedules, which follow the real clock.
+            self.services.queue.schedule_alone(task, 60 * MINUTES_BETWEEN[task.work])
         try:
             handle(self.services, task)
         except Exception as error:

@@ -17,13 +17,14 @@ from sqlalchemy.orm import Session
 from app.core import heartbeats
 from app.core.database import Database
 from app.core.task_queue import Handler, Queue
-from app.core.tasks import Task
+from app.core.tasks import MINUTES_BETWEEN, Task
 
 APPLICATION = "citriage"
 # Fixed: another version would strand the workflows that were enqueued before an upgrade.
 VERSION = "1"
 # The one workflow has one step. If that ever changes, it needs a new name.
 WORKFLOW = "run_task_v1"
+SCHEDULED_WORKFLOW = "start_scheduled_v1"
 QUEUE = "tasks"
 # Throughput is at most one batch of slots per poll.
 SLOTS = 32
@@ -40,9 +41,28 @@ _LIVE = ["DELAYED", "ENQUEUED", "PENDING"]
 log = logging.getLogger(__name__)
 
 
+def connect(database: Database, queue: Queue) -> None:
+    """From now on, what is scheduled on `queue` is handed to DBOS. A worker must have made its tables by then."""
+    client = DBOSClient(application_name=APPLICATION, lazy=True, **_shared(database))
+
+    def dispatch(session: Session, task: Task, ticket: str, seconds: float) -> None:
+        options = EnqueueOptions(
+            workflow_name=WORKFLOW,
+            queue_name=QUEUE,
+            workflow_id=ticket,
+            app_version=VERSION,
+            queue_partition_key=task.lane,
+        )
+        if seconds > 0:
+            options["delay_seconds"] = seconds
+        client.enqueue_in_transaction(session, options, task.key, ticket)
+
+    queue.dispatch = dispatch
+
+
 @contextmanager
 def run_worker(database: Database, queue: Queue, handler: Handler, timeout_seconds: float) -> Iterator[None]:
-    """While this is open, tasks scheduled on `queue` are enqueued durably, and this process runs its share."""
+    """While this is open, this process runs its share of the tasks."""
     worker_id = uuid4().hex
     heartbeats.beat(database, worker_id, timeout_seconds)
     _launch(database, queue, handler, worker_id)
@@ -59,24 +79,15 @@ def run_worker(database: Database, queue: Queue, handler: Handler, timeout_secon
         heartbeats.beat(database, worker_id, 0)
 
 
+def _shared(database: Database) -> dict[str, Any]:
+    return {"system_database_engine": database.engine, "serializer": DBOSPortableJSONSerializer()}
+
+
 def _launch(database: Database, queue: Queue, handler: Handler, worker_id: str) -> None:
-    shared: dict[str, Any] = {"system_database_engine": database.engine, "serializer": DBOSPortableJSONSerializer()}
-    config: Any = {"name": APPLICATION, "application_version": VERSION, "executor_id": worker_id, **shared}
+    config: Any = {"name": APPLICATION, "application_version": VERSION, "executor_id": worker_id, **_shared(database)}
     config.update(enable_otlp=False, use_listen_notify=False, log_level="WARNING")
     DBOS(config=config)
-    client = DBOSClient(application_name=APPLICATION, lazy=True, **shared)
-
-    def dispatch(session: Session, task: Task, ticket: str, seconds: float) -> None:
-        options = EnqueueOptions(
-            workflow_name=WORKFLOW,
-            queue_name=QUEUE,
-            workflow_id=ticket,
-            app_version=VERSION,
-            queue_partition_key=task.lane,
-        )
-        if seconds > 0:
-            options["delay_seconds"] = seconds
-        client.enqueue_in_transaction(session, options, task.key, ticket)
+    connect(database, queue)
 
     # The queue records a task's own errors; what escapes it is a database that is away, which we outwait.
     @DBOS.step(name="run", retries_allowed=True, max_attempts=100, interval_seconds=1, backoff_rate=1.1)
@@ -87,9 +98,18 @@ def _launch(database: Database, queue: Queue, handler: Handler, worker_id: str) 
     def run_task(key: str, ticket: str) -> None:
         run(key, ticket)
 
-    queue.dispatch = dispatch
+    @DBOS.workflow(name=SCHEDULED_WORKFLOW)
+    def start_scheduled(_time: datetime, work: str) -> None:
+        queue.schedule_alone(Task(work, 0))
+
     DBOS.launch()
     DBOS.register_queue(QUEUE, worker_concurrency=SLOTS, partition_concurrency=1, polling_interval_sec=POLL_SECONDS)
+    DBOS.apply_schedules(
+        [
+            {"schedule_name": work, "workflow_fn": start_scheduled, "schedule": f"*/{minutes} * * * *", "context": work}
+            for work, minutes in MINUTES_BETWEEN.items()
+        ]
+    )
 
 
 def _watch(database: Database, queue: Queue, worker_id: str, timeout_seconds: float, stop: threading.Event) -> None:

@@ -1,12 +1,13 @@
-"""A bounded pool of processes for scanning, which in a thread would slow the API's replies."""
+"""A bounded pool of processes for scanning, which in a thread would slow every other thread."""
 
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from typing import ParamSpec, TypeVar
 
 from app.core.errors import Postponed
@@ -16,7 +17,7 @@ T = TypeVar("T")
 
 
 class Processes:
-    """Until it is started, work runs in the calling thread."""
+    """Until it is opened, work runs in the calling thread."""
 
     def __init__(self) -> None:
         self._pool: ProcessPoolExecutor | None = None
@@ -24,16 +25,20 @@ class Processes:
         self._is_stopping = False
         self._lock = threading.Lock()
 
-    def start(self, size: int, warm_up: Callable[[], object]) -> Future[object]:
+    @contextmanager
+    def open(self, size: int) -> Iterator[None]:
+        """Processes start when first needed. At the end, scans that have begun are finished and the others dropped."""
         self._size = size
         self._pool = self._new_pool()
-        return self._pool.submit(warm_up)
-
-    def stop(self) -> None:
-        """Scans that have begun are finished; the others are left to the next worker."""
-        self._is_stopping = True
-        if self._pool:
+        try:
+            yield
+        finally:
+            self._is_stopping = True
             self._pool.shutdown(cancel_futures=True)
+
+    def submit(self, function: Callable[[], T]) -> Future[T]:
+        assert self._pool is not None
+        return self._pool.submit(function)
 
     def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         pool = self._pool
@@ -50,10 +55,10 @@ class Processes:
             raise
 
     def _new_pool(self) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(self._size, multiprocessing.get_context("spawn"), _follow_parent)
+        return ProcessPoolExecutor(self._size, multiprocessing.get_context("spawn"), follow_parent)
 
 
-def _follow_parent() -> None:
+def follow_parent() -> None:
     """Leave Ctrl-C to the parent, and end with it even when it is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 

@@ -1,6 +1,13 @@
 """Schedules tasks inside the caller's transaction, and runs them with bounded retries.
 
-Many requests for one task give one run, and a request during a run gives one more.
+Many requests for one task give one run, and a request during a run gives one more. DBOS starts the tasks, delays them
+and keeps equal ones apart. A row of our own is kept for each, for what DBOS lacks:
+
+- Its debouncer commits by itself, so a crash could lose the task of an observation that is stored. It can also only
+  put a start off, and a failure must bring a routine start forward.
+- Its deduplication id does join our transaction, but drops a request that comes during a run.
+- Its retries and sleeps hold the task's lane and a thread, and ours wait for up to an hour.
+- Its tables are not in our backups, after which unfinished work must resume.
 """
 
 import logging
@@ -24,6 +31,17 @@ from classifiers.masking import mask_text
 RETRY_SECONDS = (1, 2, 5, 15, 60, 300, 900, 3600)
 
 _IS_OPEN = OpenTask.waiting_ticket.is_not(None) | OpenTask.running_ticket.is_not(None)
+
+_TICKET, _IS_TASK = sa.bindparam("ticket", type_=sa.Text), OpenTask.key == sa.bindparam("task")
+# A ticket that is already running belongs to a dead worker, whose task we take over.
+_START = (
+    sa.update(OpenTask)
+    .where(_IS_TASK, _TICKET.in_((OpenTask.waiting_ticket, OpenTask.running_ticket)))
+    .values(running_ticket=_TICKET, waiting_ticket=sa.func.nullif(OpenTask.waiting_ticket, _TICKET), is_firm=False)
+    .returning(OpenTask.key)
+)
+_DELETE_UNLESS_WANTED = sa.delete(OpenTask).where(_IS_TASK, OpenTask.waiting_ticket.is_(None))
+_CLEAR = sa.update(OpenTask).where(_IS_TASK).values(running_ticket=None, failures=0, error=None)
 
 Handler = Callable[[Task], None]
 # Hands a ticket to whatever starts tasks: session, task, ticket, delay in seconds.
@@ -52,6 +70,11 @@ class Queue:
         if session.connection().scalar(self._upsert, values) == ticket and self.dispatch:
             self.dispatch(session, task, ticket, seconds)
 
+    def schedule_alone(self, task: Task, seconds: float = 0) -> None:
+        """In a transaction of its own, which need not wait for a repository's other writers."""
+        with self._database.write() as session:
+            self.schedule(session, task, seconds)
+
     def rest(self, session: Session, task: Task, seconds: float) -> None:
         """For a running task: start it again in `seconds`, and not before, whatever is asked for meanwhile."""
         own = sa.update(OpenTask).filter_by(key=task.key)
@@ -76,12 +99,12 @@ class Queue:
             handler(task)
         except Postponed as postponed:
             log.info("Waiting %.0f s: %s", postponed.seconds, postponed)
-            self._finish(task, again_in=postponed.seconds)
+            self._try_again(task, again_in=postponed.seconds)
         except Exception as error:
             log.error("The task failed: %s", error, exc_info=not isinstance(error, RemoteError))
-            self._finish(task, error=mask_text(f"{type(error).__name__}: {error}")[:2000])
+            self._try_again(task, error=mask_text(f"{type(error).__name__}: {error}")[:2000])
         else:
-            self._finish(task)
+            self._succeed(task)
         finally:
             current_task.reset(context)
 
@@ -127,13 +150,14 @@ class Queue:
 
     def _start(self, task: Task, ticket: str) -> bool:
         with self._database.write() as session:
-            row = session.get(OpenTask, task.key, with_for_update=True)
-            if row and row.waiting_ticket == ticket:
-                row.waiting_ticket, row.running_ticket, row.is_firm = None, ticket, False
-            # A ticket that is already running belongs to a dead worker, whose task we take over.
-            return row is not None and row.running_ticket == ticket
+            return session.connection().scalar(_START, {"task": task.key, "ticket": ticket}) is not None
 
-    def _finish(self, task: Task, again_in: float | None = None, error: str | None = None) -> None:
+    def _succeed(self, task: Task) -> None:
+        with self._database.write() as session:
+            if not session.connection().execute(_DELETE_UNLESS_WANTED, {"task": task.key}).rowcount:
+                session.connection().execute(_CLEAR, {"task": task.key})
+
+    def _try_again(self, task: Task, again_in: float | None = None, error: str | None = None) -> None:
         with self._database.write() as session:
             row = session.get(OpenTask, task.key, with_for_update=True)
             if row is None:
@@ -142,9 +166,5 @@ class Queue:
             if error:
                 again_in = RETRY_SECONDS[row.failures] if row.failures < len(RETRY_SECONDS) else None
                 row.failures, row.error = row.failures + 1, error
-            elif again_in is None:
-                row.failures, row.error = 0, None
-                if row.waiting_ticket is None:
-                    session.delete(row)
             if again_in is not None:
                 self.schedule(session, task, again_in)

@@ -27,6 +27,16 @@ class Work(StrEnum):
     APPLY_RETENTION = "apply_retention"
 
 
+# Each divides an hour, as cron needs.
+MINUTES_BETWEEN: dict[str, int] = {
+    Work.FETCH_MISSED_DELIVERIES: 5,
+    Work.FIND_REPOSITORIES: 60,
+    Work.RECONCILE_ALL: 5,
+    Work.LOOK_FOR_TROUBLE: 1,
+    Work.APPLY_RETENTION: 60,
+}
+
+
 @dataclass(frozen=True)
 class Task:
     """Tasks are idempotent, and equal tasks never run at the same time."""

@@ -1,4 +1,4 @@
-"""Work that is done on a schedule. Each task asks for its own next run before it starts."""
+"""Work that is done on a schedule. DBOS keeps the times, which are in `app/core/tasks.py`."""
 
 from collections.abc import Callable
 
@@ -13,9 +13,8 @@ from app.worker.missed_deliveries import fetch_missed_deliveries
 from app.worker.retention import apply_retention
 from app.worker.upgrade_findings import start_upgrade
 
-RECONCILE_SECONDS = 300
-ALERT_SECONDS = 60
-HOURLY = 3600
+UNCONNECTED_SECONDS = 60
+_POLLED = (Work.FETCH_MISSED_DELIVERIES, Work.RECONCILE_ALL)
 
 
 def start_schedule(services: Services) -> None:
@@ -28,21 +27,21 @@ def start_schedule(services: Services) -> None:
 
 def run_scheduled(services: Services, task: Task) -> None:
     settings = services.settings
-    function, seconds = SCHEDULED[task.work]
-    if seconds == RECONCILE_SECONDS and settings.poll:
-        seconds = settings.poll_seconds
-    with services.database.write() as session:
-        services.queue.schedule(session, task, seconds if settings.is_connected else ALERT_SECONDS)
+    if settings.poll and task.work in _POLLED:
+        # Cron cannot say every interval.
+        services.queue.schedule_alone(task, settings.poll_seconds)
     if settings.is_connected or task.work == Work.APPLY_RETENTION:
-        function(services)
+        SCHEDULED[task.work](services)
+    else:
+        # A new App's repositories are to be found within a minute, not an hour.
+        services.queue.schedule_alone(task, UNCONNECTED_SECONDS)
 
 
 def _for_each_repository(services: Services, work: Work) -> None:
     with services.database.read() as session:
         ids = list(session.scalars(sa.select(Repository.id).filter_by(is_gone=False)))
     for repository_id in ids:
-        with services.database.write() as session:
-            services.queue.schedule(session, Task(work, repository_id))
+        services.queue.schedule_alone(Task(work, repository_id))
 
 
 def _look_for_trouble(services: Services) -> None:
@@ -51,10 +50,10 @@ def _look_for_trouble(services: Services) -> None:
         alert_on_backlog(services)
 
 
-SCHEDULED: dict[str, tuple[Callable[[Services], None], float]] = {
-    Work.FETCH_MISSED_DELIVERIES: (fetch_missed_deliveries, RECONCILE_SECONDS),
-    Work.FIND_REPOSITORIES: (find_repositories, HOURLY),
-    Work.RECONCILE_ALL: (lambda services: _for_each_repository(services, Work.RECONCILE), RECONCILE_SECONDS),
-    Work.LOOK_FOR_TROUBLE: (_look_for_trouble, ALERT_SECONDS),
-    Work.APPLY_RETENTION: (apply_retention, HOURLY),
+SCHEDULED: dict[str, Callable[[Services], None]] = {
+    Work.FETCH_MISSED_DELIVERIES: fetch_missed_deliveries,
+    Work.FIND_REPOSITORIES: find_repositories,
+    Work.RECONCILE_ALL: lambda services: _for_each_repository(services, Work.RECONCILE),
+    Work.LOOK_FOR_TROUBLE: _look_for_trouble,
+    Work.APPLY_RETENTION: apply_retention,
 }

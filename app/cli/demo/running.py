@@ -32,7 +32,9 @@ from app.core.errors import UserError
 from app.core.settings import Settings
 from app.integrations.github.oauth import CALLBACK_PATH
 from app.integrations.github.registration import WEBHOOK_PATH
-from app.web import server as running
+from app.web import server
+from app.worker.process import stop_on_signals, working
+from app.worker.service_log import configure_logging
 
 SETTLE_SECONDS = 60
 # Timers further off than this are not waited for.
@@ -41,17 +43,17 @@ _PASSING_FAULTS = (b"CondaHTTPError", b"no CUDA-capable device", b"TimeoutError"
 
 
 def run_demo(port: int, stay: bool) -> None:
-    running.configure_logging(logging.ERROR)
+    configure_logging(level=logging.ERROR)
     # Everything is on loopback, which a proxy could not reach.
     os.environ["no_proxy"] = "127.0.0.1"
     clock = TurnedBack(timedelta(days=DAYS if stay else 0))
     with (
-        running.listen("127.0.0.1", port) as listener,
+        server.listen("127.0.0.1", port) as listener,
         TemporaryDirectory() as folder,
         StandIn(clock) as github,
         other_systems(github.hub) as systems,
     ):
-        hub, url = github.hub, running.address_of(listener)
+        hub, url = github.hub, server.address_of(listener)
         hub.app.hook_url, hub.app.callback_urls = url + WEBHOOK_PATH, [url + CALLBACK_PATH]
         secret = hub.app.webhook_secret
         access = as_app(hub, Path(folder)) | systems.settings
@@ -63,7 +65,7 @@ def run_demo(port: int, stay: bool) -> None:
             print(f"Playing {DAYS} days of CI for the dashboard...", flush=True)
             play_past(settings, repo)
             clock.behind = timedelta()
-        with running.working(settings) as services, _serving(services, listener), httpx.Client(base_url=url) as client:
+        with working(settings) as services, _serving(services, listener), httpx.Client(base_url=url) as client:
             deliver = partial(_deliver, hub, client, secret)
             samples: list[Sample] = [*PRESENT, partial(_play_other_systems, systems)]
             for sample in samples:
@@ -72,7 +74,7 @@ def run_demo(port: int, stay: bool) -> None:
                     print(next(comment.body for comment in pull.state.comments if comment.login.endswith("[bot]")))
             if stay:
                 add_sample_runner(fetch_project(services, REPOSITORY))
-                stop = running.stop_on_signals()
+                stop = stop_on_signals()
                 print(f"The dashboard is up. Press Ctrl-C to stop it.\n  {url}/repos/{REPOSITORY}", flush=True)
                 while not stop.wait(1):
                     deliver()
@@ -104,13 +106,13 @@ def _settings(**given: Any) -> Settings:
 
 @contextmanager
 def _serving(services: Services, listener: socket) -> Iterator[None]:
-    server = running.http_server(services, is_demo=True)
-    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    http = server.http_server(services, is_demo=True)
+    thread = threading.Thread(target=http.run, args=([listener],), daemon=True)
     thread.start()
     try:
         yield
     finally:
-        server.should_exit = True
+        http.should_exit = True
         thread.join()
 
 
