@@ -16,6 +16,7 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -85,14 +86,19 @@ def measure(world: Any, pulls: list[Any], logs: list[bytes], rate: int, seconds:
                 delays[pull.number] = time.monotonic() - failed_at[pull.number]
 
     story, began = play(pulls, logs, failed_at), time.monotonic()
+    groups = {"service": [process.pid for process in world.processes], "sender": [sender.pid or 0]}
+    spent_before = {name: sum(map(processor_seconds, pids)) for name, pids in groups.items()}
+    own_before = time.process_time()
     for sent in range(rate * seconds):
         time.sleep(max(0, began + sent / rate - time.monotonic()))
         while not world.hub.outbox:
             next(story)
         requests.put(world.hub.outbox.popleft().request(SECRET))
         note_comments()
-    requests.put(None)
     ended = time.monotonic()
+    spent = {name: sum(map(processor_seconds, pids)) - spent_before[name] for name, pids in groups.items()}
+    generator = spent["sender"] + time.process_time() - own_before
+    requests.put(None)
     replies = [results.get(timeout=90) for _ in range(rate * seconds)]
     while world.queue.is_busy() and time.monotonic() < ended + PATIENCE_SECONDS:
         note_comments()
@@ -104,7 +110,9 @@ def measure(world: Any, pulls: list[Any], logs: list[bytes], rate: int, seconds:
         f" p99 {percentile([t for _, t in replies], 99) * 1000:.0f} ms;"
         f" backlog gone after {time.monotonic() - ended:.1f} s;"
         f" first failure to comment p95 {percentile(list(delays.values()), 95):.1f} s ({len(delays)} PRs);"
-        f" largest process {max(peak_megabytes(process.pid) for process in world.processes)} MB"
+        f" largest process {max(peak_megabytes(process.pid) for process in world.processes)} MB;"
+        f" cores used by the service {spent['service'] / (ended - began):.2f},"
+        f" by the stand-in and the sender {generator / (ended - began):.2f}"
     )
 
 
@@ -113,17 +121,23 @@ def percentile(values: list[float], rank: int) -> float:
 
 
 def peak_megabytes(pid: int) -> int:
-    """Of the process or any of its scanning processes."""
+    """Of the process or any that it started."""
     own = int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) // 1024
-    children = [child for task in Path(f"/proc/{pid}/task").iterdir() for child in _children(task)]
-    return max([own, *map(peak_megabytes, children)])
+    return max([own, *map(peak_megabytes, _children(pid))])
 
 
-def _children(task: Path) -> list[int]:
-    try:
-        return list(map(int, (task / "children").read_text().split()))
-    except OSError:
-        return []
+def processor_seconds(pid: int) -> float:
+    """Of the process and all that it started."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK") + sum(map(processor_seconds, _children(pid)))
+
+
+def _children(pid: int) -> list[int]:
+    children: list[int] = []
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(OSError):
+            children += map(int, (thread / "children").read_text().split())
+    return children
 
 
 def main() -> None:

@@ -45,7 +45,7 @@ def store_history(database: Database, repository_id: int, count: int) -> None:
                 keys = {"id": id_, "provider_id": str(id_), "job_id": job_id, "run_id": FIRST_ID + number}
                 blank = {"machine": "", "notes_id": "", "labels": [], "failed_steps": [], "skipped_steps": []}
                 ended = {"state": "failed" if has_failed else "passed", "completed_at": at, "examined_at": at}
-                rows[Execution].append({**shared, **keys, **blank, **ended, "announced": True})
+                rows[Execution].append({**shared, **keys, **blank, **ended})
                 if has_failed:
                     columns = findings[number % len(findings)]
                     rows[StoredFinding].append({**own, **columns, "execution_id": id_, "rank": 0})

@@ -13,13 +13,16 @@ from app.builds.diff import Diff
 from app.builds.finding_tables import StoredFinding
 from app.builds.project import Project
 from app.builds.pull_tables import Comparison, Pull, PullCommit
+from app.builds.subjects import ON_BRANCH, PULL_PREFIX
 from app.builds.tables import BaseCommit, Commit, Execution, Job, Run
 from app.cli.demo.samples import REPOSITORY, sample_log
 from app.core.columns import Table
 from app.flaky_tests.numbering import store_roster
 from app.flaky_tests.tables import Reading, Record, Source, StoredFailure
 from app.integrations.providers import actions
-from app.triage.tables import VerdictChange
+from app.triage.assessment import Failure, Judgement
+from app.triage.case import Ruling, Standing
+from app.triage.tables import StoredVerdict, VerdictChange
 from classifiers.diagnosis import diagnose
 from classifiers.models import Finding, Verdict
 from classifiers.reports.identity import identify
@@ -105,6 +108,13 @@ class Month:
         for standing in ("tentative", "checking", "confirmed")[: 3 if is_rerun else 1] if number else ():
             verdict = {"verdict": finding.verdict, "standing": standing, "evidence": [], "changed_at": at}
             self.add(VerdictChange, sha=_sha(run), pull_number=number, execution_id=execution_id, **verdict)
+        ruling = Ruling(finding.verdict, Standing.CONFIRMED if is_rerun else Standing.TENTATIVE, ())
+        judgement = asdict(Judgement(ruling=ruling, failures=(Failure(finding, ruling, execution_id),)))
+        stored = {"verdict": ruling.verdict, "standing": ruling.standing, "observed": "", "rules": ""}
+        subject = f"{PULL_PREFIX}{number}" if number else ON_BRANCH
+        self.add(
+            StoredVerdict, sha=_sha(run), subject=subject, execution_id=execution_id, judgement=judgement, **stored
+        )
         if is_rerun:
             self.add_execution(run, job, at + timedelta(minutes=20), 2, "passed")
         return 1 + is_rerun

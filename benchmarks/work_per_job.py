@@ -85,11 +85,12 @@ def running_pull(world: Any, jobs: list[str]) -> Any:
 def single_jobs(world: Any) -> dict[str, Work]:
     jobs, costs = JOBS[:10], {}
     run = running_pull(world, jobs)
-    for name, end in {
+    endings: dict[str, Any] = {
         "A commit's first failed job": lambda: run.fail(jobs[0], COMPILE_ERROR),
         "A further failed job": lambda: run.fail(jobs[1], failing_test()),
         "A passing job after them": lambda: run.succeed(jobs[2]),
-    }.items():
+    }
+    for name, end in endings.items():
         end()
         *earlier, last = world.take_webhooks()
         if earlier:

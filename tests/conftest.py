@@ -5,6 +5,8 @@ from uuid import uuid4
 
 import pytest
 
+pytest.register_assert_rewrite("tests.world")
+
 POSTGRES_URL = os.environ.get("TEST_POSTGRES_URL")
 
 

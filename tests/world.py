@@ -15,6 +15,9 @@ import sqlalchemy as sa
 from fastapi.testclient import TestClient
 
 from app.bot.render_comment import MARKER
+from app.builds.pull_tables import Pull
+from app.builds.repositories import open_project
+from app.builds.subjects import pull_subject
 from app.cli.demo.github.credentials import as_app, as_user
 from app.cli.demo.github.people import create_repository
 from app.cli.demo.github.server import StandIn
@@ -24,6 +27,8 @@ from app.core.settings import Settings
 from app.core.tables import OpenTask
 from app.core.task_queue import Queue
 from app.core.tasks import MINUTES_BETWEEN
+from app.triage.judge import derive
+from app.triage.stored_verdicts import assess
 from app.worker.handlers import handle
 from app.worker.schedule import start_schedule
 from tests.reuse import reused_app, reused_services
@@ -149,6 +154,15 @@ class InlineWorld(World):
                 return
             self.clock.time = max(self.clock.time, self.clock.time if self.hub.outbox else min(due))
         raise AssertionError("the service never came to rest")
+
+    def jobs(self, pull):
+        """Whatever a test has done, the stored verdicts are those that the observations give."""
+        jobs, project = super().jobs(pull), open_project(self.services, pull.repo.state.id)
+        with project.read() as session:
+            subject = pull_subject(session.get_one(Pull, (project.id, pull.number)))
+        stored, fresh = ([job.ruling for job in how(project, subject).jobs] for how in (assess, derive))
+        assert stored == fresh or not subject.pull.is_open or project.is_upgrading()
+        return jobs
 
     def start_schedule(self):
         """As a starting process does. Without it, only webhooks cause work."""

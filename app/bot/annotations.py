@@ -16,12 +16,12 @@ _CHECKOUT = re.compile(r".*?/(?:_?work|__w|a)/([^/]+)/\1/(?P<path>.+)")
 _OUTSIDE = re.compile(r"^/|^\w:|(?:^|/)(?:\.\.|site-packages|node_modules)/")
 
 
-def annotations(assessment: Assessment) -> list[dict[str, Any]]:
+def annotations(assessment: Assessment, changed: Sequence[str]) -> list[dict[str, Any]]:
     """Only for failures that are the author's to look at: an annotation cannot be taken back."""
     found = {}
     for job in assessment.jobs:
         for failure in job.failures if job.counts and not job.ruling.verdict.excuses else ():
-            if not failure.ruling.verdict.excuses and (annotation := _annotate(failure, assessment.diff.paths)):
+            if not failure.ruling.verdict.excuses and (annotation := _annotate(failure, changed)):
                 found[key_of(annotation)] = annotation
     return list(found.values())[:MAX_ANNOTATIONS]
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.bot import write_pacing
@@ -12,10 +13,13 @@ from app.bot.markdown import clip
 from app.bot.render_comment import render
 from app.bot.summary import Summary
 from app.bot.tables import CommitCheck
+from app.builds.fetch_diffs import stored_diff
 from app.builds.project import Project
+from app.builds.subjects import proposals_at
 from app.core.tasks import Work
 from app.triage.assessment import Assessment
 from app.triage.gate import Gate, blockers, gate, never_finished
+from app.triage.stored_verdicts import assess
 from classifiers.models import Verdict
 
 NAME = "citriage"
@@ -25,6 +29,9 @@ BUTTONS = {
     "rerun_failed": ("Rerun failed", "Rerun every failed job"),
     "refresh": ("Refresh", "Look at this commit again"),
 }
+RECHECK_SECONDS = 5
+_PUBLISHED = ["generation", "github_id", "annotated", "is_completed", "sent_at"]
+_PUBLISHED += ["posted_digest", "posted_gist", "posted_at", "writes"]
 _CONCLUSIONS = {Gate.OPEN: "success", Gate.SHUT: "failure", Gate.PENDING: None}
 
 
@@ -44,7 +51,9 @@ def check_content(project: Project, assessment: Assessment, summary: Summary) ->
         conclusion = _CONCLUSIONS[state]
         text = render("gate.md.j2", state=state, blockers=blockers(assessment), cancelled=cancelled) + "\n" + text
     url = assessment.subject.pull.url if assessment.subject.pull else ""
-    notes = annotations(for_readers(project, assessment))
+    with project.read() as session:
+        changed = stored_diff(project, session, assessment.subject).paths if assessment.jobs else ()
+    notes = annotations(for_readers(project, assessment), changed)
     return {
         **({"status": "completed", "conclusion": conclusion} if conclusion else {"status": "in_progress"}),
         **({"details_url": url} if url else {}),
@@ -70,13 +79,16 @@ def publish_check(project: Project, sha: str) -> None:
     if project.shadow or (write_pacing.digest(row.wanted) == row.posted_digest and not row.sent_at):
         return
     write_pacing.wait_for_turn(row, write_pacing.CHECK_BACKOFF_SECONDS, project.now())
+    if row.wanted.get("conclusion") == _CONCLUSIONS[Gate.OPEN] and not _is_still_open(project, sha):
+        project.schedule_alone(Work.JUDGE, sha, RECHECK_SECONDS)
+        return
     if row.sent_at:
         _learn_what_arrived(project, row)
     is_completed = row.wanted["status"] == "completed"
     if row.is_completed and not is_completed:
         row.generation, row.github_id, row.annotated, row.is_completed = row.generation + 1, None, [], False
     # Whether this request completes it is unknown until it is answered, so assume so.
-    row.is_completed, row.sent_at = row.is_completed or is_completed, project.now()
+    row.is_completed, row.sent_at, row.posted_digest = row.is_completed or is_completed, project.now(), None
     _store(project, row)
     unsent = [note for note in row.wanted["output"]["annotations"] if key_of(note) not in row.annotated]
     unsent = unsent[: max(0, MAX_ANNOTATIONS - len(row.annotated))]
@@ -86,18 +98,23 @@ def publish_check(project: Project, sha: str) -> None:
     else:
         identity = {"name": NAME, "head_sha": sha, "external_id": str(row.generation)}
         row.github_id = project.api.create_check_run({**identity, **body}).id
-    with project.write() as session:
-        stored = session.get_one(CommitCheck, (project.id, sha))
-        stored.annotated = [*row.annotated, *map(key_of, unsent)]
-        write_pacing.note_posted(stored, row, row.github_id, project.now())
+    row.annotated = [*row.annotated, *map(key_of, unsent)]
+    write_pacing.note_posted(row, row, row.github_id, project.now())
+    _store(project, row)
+
+
+def _is_still_open(project: Project, sha: str) -> bool:
+    """A verdict may have gone stale since the judge asked for this."""
+    with project.read() as session:
+        subjects = [each for each in proposals_at(project, session, sha) if each.pull is None or each.pull.is_open]
+    return all(gate(assess(project, subject)) == Gate.OPEN for subject in subjects)
 
 
 def _store(project: Project, row: CommitCheck) -> None:
-    """Everything but `wanted`, which a review may have changed meanwhile."""
+    """Nothing that the judge writes, since it may have done so meanwhile."""
+    own = sa.update(CommitCheck).filter_by(repository_id=project.id, sha=row.sha)
     with project.write() as session:
-        stored = session.get_one(CommitCheck, (project.id, row.sha))
-        stored.generation, stored.github_id, stored.annotated = row.generation, row.github_id, row.annotated
-        stored.is_completed, stored.sent_at, stored.posted_digest = row.is_completed, row.sent_at, None
+        session.execute(own.values({name: getattr(row, name) for name in _PUBLISHED}))
 
 
 def _learn_what_arrived(project: Project, row: CommitCheck) -> None:

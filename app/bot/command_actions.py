@@ -12,6 +12,7 @@ from app.builds.project import Project
 from app.builds.pull_tables import Comparison, MutedAuthor, Pull
 from app.builds.record_runs import touch_commit
 from app.builds.request_reruns import request_rerun, spent_budget
+from app.builds.stale_verdicts import mark_commit
 from app.builds.tables import Execution, Repository, Run
 from app.core.tasks import Work
 from app.flaky_tests import quarantine as quarantines
@@ -82,7 +83,7 @@ def mark(call: Call, argument: str) -> None:
     call.session.add_all(
         Mark(execution_id=job.last_failure.id, verdict=verdict, reason=mask_text(reason), **who) for job in jobs
     )
-    call.project.mark_commit(call.session, call.assessment.subject.sha)
+    mark_commit(call.project, call.session, call.assessment.subject.sha)
 
 
 def probe(call: Call, argument: str) -> None:
@@ -104,7 +105,7 @@ def probe(call: Call, argument: str) -> None:
     started = [proposal for proposal in proposals if request_probe(project, session, proposal, call.is_writer)]
     if not started:
         raise Refusal("The probes have answered already, and running them again needs write access.")
-    project.mark_commit(session, assessment.subject.sha)
+    mark_commit(project, session, assessment.subject.sha)
 
 
 def quarantine(call: Call, argument: str) -> None:
@@ -132,7 +133,8 @@ def refresh(call: Call, _argument: str) -> None:
         comment.posted_digest = comment.posted_gist = None
     for job in call.assessment.jobs:
         project.schedule(session, Work.DIAGNOSE, job.last_failure.subject)
-    project.mark_commit(session, sha)
+    mark_commit(project, session, sha)
+    project.schedule(session, Work.FETCH_CONTEXT, sha)
 
 
 def mute(call: Call, argument: str, muted: bool = True) -> None:
@@ -152,7 +154,7 @@ def mute(call: Call, argument: str, muted: bool = True) -> None:
         pulls = [session.get_one(Pull, (project.id, call.pull.number))]
     for pull in pulls:
         pull.muted = None if argument else muted
-        project.mark_commit(session, pull.head_sha)
+        project.schedule(session, Work.JUDGE, pull.head_sha)
 
 
 def unmute(call: Call, argument: str) -> None:

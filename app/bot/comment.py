@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
+import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.bot import write_pacing
@@ -42,8 +43,9 @@ def comment_body(project: Project, summary: Summary, with_commands: bool = True)
 
 def want_comment(project: Project, session: Session, number: int, summary: Summary, body: str) -> None:
     """Store what the comment should say, and have it published."""
-    pull = session.get_one(Pull, (project.id, number))
-    row = session.get(PullComment, (project.id, number))
+    is_its = (PullComment.repository_id == Pull.repository_id) & (PullComment.number == Pull.number)
+    query = sa.select(Pull, PullComment).where(Pull.repository_id == project.id, Pull.number == number)
+    pull, row = session.execute(query.outerjoin(PullComment, is_its)).one()
     muted = is_muted(session, pull)
     has_failures = summary.sections or summary.replaced or summary.allowed
     has_news = has_failures or summary.autotester or any(hold.fault for hold in summary.holds)
@@ -60,19 +62,25 @@ def want_comment(project: Project, session: Session, number: int, summary: Summa
     session.add(row)
 
 
-def publish_comment(project: Project, number: str) -> None:
+def publish_comment(project: Project, number: str) -> str | None:
+    """Return the commit, if the comment has just said something new about it."""
     key = (project.id, int(number))
     with project.read() as session:
-        row = session.get_one(PullComment, key)
-    if project.shadow:
-        return
+        row = session.get(PullComment, key)
+    if project.shadow or row is None:
+        return None
+    has_new_gist = False
     if write_pacing.digest(row.wanted) != row.posted_digest:
         write_pacing.wait_for_turn(row, write_pacing.COMMENT_BACKOFF_SECONDS, project.now())
-        # The push may have happened although its webhook has not come yet.
-        if fetch_pull(project, row.number).head_sha == row.sha and (comment_id := _write(project, row)):
+        # A push may have happened although its webhook has not come yet. New counts do no harm even then.
+        is_routine = row.writes and row.gist == row.posted_gist
+        if (is_routine or fetch_pull(project, row.number).head_sha == row.sha) and (comment_id := _write(project, row)):
             with project.write() as session:
-                write_pacing.note_posted(session.get_one(PullComment, key), row, comment_id, project.now())
-    _remove_twins(project, key)
+                stored = session.get_one(PullComment, key)
+                write_pacing.note_posted(stored, row, comment_id, project.now())
+            row, has_new_gist = stored, not is_routine and stored.sha == row.sha
+    _remove_twins(project, row)
+    return row.sha if has_new_gist else None
 
 
 def post_now(project: Project, number: int, body: str) -> str:
@@ -115,9 +123,7 @@ def _write(project: Project, row: PullComment) -> int | None:
     return project.api.create_comment(row.number, body).id
 
 
-def _remove_twins(project: Project, key: tuple[int, int]) -> None:
-    with project.read() as session:
-        row = session.get_one(PullComment, key)
+def _remove_twins(project: Project, row: PullComment) -> None:
     if row.twin_possible_until is None or row.github_id is None:
         return
     left = (row.twin_possible_until - project.now()).total_seconds()
@@ -128,4 +134,4 @@ def _remove_twins(project: Project, key: tuple[int, int]) -> None:
         if left > 0:
             project.schedule(session, Work.PUBLISH_COMMENT, row.number, left)
         else:
-            session.get_one(PullComment, key).twin_possible_until = None
+            session.get_one(PullComment, (project.id, row.number)).twin_possible_until = None

@@ -18,7 +18,7 @@ class Links:
         return f"{self.root}/pulls/{number}" if number else f"{self.root}/commits/{self.summary.sha}"
 
     def diagnosis(self, job: FailedJob) -> str:
-        path = f"jobs/{job.failures[0].execution.id}"
+        path = f"jobs/{job.failures[0].execution_id}"
         return f"{self.page if self.summary.pull_number else self.root}/{path}"
 
     def rerun(self, job: FailedJob) -> str | None:

@@ -21,8 +21,8 @@ def _withhold(job: FailedJob, labels: dict[str, str]) -> FailedJob:
 
     def without_text(failure: Failure) -> Failure:
         label = labels.setdefault(failure.finding.signature, f"withheld-{len(labels) + 1}")
-        return replace(failure, case=replace(failure.case, finding=withheld(failure.finding, label)))
+        return replace(failure, finding=withheld(failure.finding, label))
 
     ruling = replace(job.ruling, evidence=tuple(item for item in job.ruling.evidence if not item.quotes_the_log))
     failures = tuple(map(without_text, job.failures))
-    return FailedJob(job.attempts, ruling, failures, job.mark, job.rerun, job.is_being_rerun)
+    return replace(job, ruling=ruling, failures=failures, changes=(), stopped_early=None, runners_up=())

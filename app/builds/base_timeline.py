@@ -68,20 +68,22 @@ def _merged_in(
     on_branch = _on_branch(project, subject, subject.branch)
     earlier = session.scalars(_newest(on_branch.where(BaseCommit.arrived_at <= started[0]), WINDOW))
     known = [commit for commit in earlier if commit.position < started]
-    if link and link.base_sha:
-        known += session.scalars(on_branch.where(BaseCommit.sha == link.base_sha))
+    if link and link.base_sha and link.base_sha != subject.sha:
+        known += filter(None, [session.get(BaseCommit, (project.id, subject.branch, link.base_sha))])
     # The log is exact, but the PR controls it: it may only choose among commits that were there.
     logged = [commit for commit in known if commit.sha == execution.tested_base_sha]
     return [(commit.position, commit.sha) for commit in logged or known]
 
 
 def _around(project: Project, session: Session, subject: Subject, branch: str, at: Position, sha: str) -> Timeline:
-    commits: dict[str, BaseCommit] = {}
-    for side in (BaseCommit.arrived_at <= at[0], BaseCommit.arrived_at > at[0]):
-        query = _on_branch(project, subject, branch).where(side)
-        for window in (_newest(query, WINDOW), _newest(query.where(BaseCommit.has_nightly), NIGHTLY_WINDOW)):
-            commits.update((commit.sha, commit) for commit in session.scalars(window))
-    ordered = sorted(commits.values(), key=lambda commit: commit.position)
+    sides = [
+        _on_branch(project, subject, branch).where(side)
+        for side in (BaseCommit.arrived_at <= at[0], BaseCommit.arrived_at > at[0])
+    ]
+    windows = [_newest(side, WINDOW) for side in sides]
+    windows += [_newest(side.where(BaseCommit.has_nightly), NIGHTLY_WINDOW) for side in sides]
+    rows = sa.union(*(sa.select(window.subquery()) for window in windows))
+    ordered = sorted(session.scalars(sa.select(BaseCommit).from_statement(rows)), key=lambda commit: commit.position)
     included = [commit for commit in ordered if commit.position <= at]
     return Timeline(branch, included, ordered[len(included) :], sha)
 

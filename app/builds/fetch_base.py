@@ -13,6 +13,7 @@ from app.builds.pull_tables import Comparison
 from app.builds.statuses import fetch_statuses
 from app.builds.subjects import Subject
 from app.builds.tables import Execution, Job, Run, Status
+from app.core.tasks import Work
 from app.integrations.providers.interface import State
 
 # One page. Webhooks keep the rest of the history.
@@ -81,7 +82,7 @@ def _fetch_base_jobs(project: Project, run: Run) -> None:
     if fetch_jobs(project, run):
         # Their webhooks will bring nothing new, so other PRs hear of them this way.
         with project.write() as session:
-            project.mark_commit(session, run.head_sha)
+            project.schedule(session, Work.FETCH_CONTEXT, run.head_sha)
 
 
 def _runs_to_list(project: Project, timeline: Timeline, own: Run) -> list[Run]:

@@ -3,15 +3,14 @@
 import logging
 from dataclasses import asdict
 
-import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.builds.diff import summarise
+from app.builds.diff import Diff, summarise
 from app.builds.lineage import lineage_of
 from app.builds.project import Project
 from app.builds.pull_tables import Comparison
+from app.builds.stale_verdicts import mark_commit, mark_same_failures
 from app.builds.subjects import Subject
-from app.builds.tables import Execution
 from app.core.errors import RemoteError
 from app.integrations.github import payloads
 from app.integrations.github.repository import MAX_COMPARED_FILES, MAX_PULL_FILES
@@ -33,6 +32,13 @@ def comparisons_of(project: Project, session: Session, subject: Subject) -> list
     return chain
 
 
+def stored_diff(project: Project, session: Session, subject: Subject) -> Diff:
+    if subject.landed:
+        return Diff()
+    comparison = session.get(Comparison, (project.id, subject.sha, subject.branch))
+    return Diff(**comparison.diff) if comparison and comparison.diff is not None else Diff(complete=False)
+
+
 def fetch_comparisons(project: Project, subject: Subject) -> bool:
     """Fetch what is still missing. Return whether every look-up has now succeeded."""
     complete, seen = True, set[str]()
@@ -43,22 +49,15 @@ def fetch_comparisons(project: Project, subject: Subject) -> bool:
         with project.read() as session:
             comparison = session.get(Comparison, key) or Comparison(**key)
         if not _is_complete(comparison, subject):
-            is_news = comparison.lineage is None
             _fill(project, subject, comparison)
             with project.write() as session:
                 session.merge(comparison)
-                if is_news and comparison.lineage is not None:
-                    _announce_again(project, session, subject.sha)
+                mark_commit(project, session, subject.sha)
+                # Only with its lineage can a commit's failures be evidence for other PRs.
+                mark_same_failures(project, session, subject.sha)
         complete = complete and _is_complete(comparison, subject)
         branch = comparison.parent_branch
     return complete
-
-
-def _announce_again(project: Project, session: Session, sha: str) -> None:
-    """Only with its lineage can a commit's failures be evidence for other PRs."""
-    own = sa.update(Execution).filter_by(repository_id=project.id, head_sha=sha, announced=True)
-    if session.connection().execute(own.values(announced=False)).rowcount:
-        project.mark_commit(session, sha)
 
 
 def _is_complete(comparison: Comparison, subject: Subject) -> bool:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.builds.project import Project
-from app.builds.record_runs import load_rows, record_job, record_run, touch_commit
+from app.builds.record_runs import load_rows, record_job, record_runs, touch_commit
 from app.builds.tables import Commit, Run
 from app.integrations.providers import actions
 from app.integrations.providers.interface import RunReport, State
@@ -25,8 +25,9 @@ def fetch_runs(project: Project, limit: int | None = None, **filters: str) -> li
 
 
 def fetch_commit_runs(project: Project, sha: str) -> None:
-    fetch_runs(project, head_sha=sha)
+    reports = [actions.read_run(run) for run in project.api.runs(head_sha=sha)]
     with project.write() as session:
+        record_runs(project, session, reports)
         commit = session.get(Commit, (project.id, sha)) or touch_commit(project, session, sha)
         commit.runs_listed_at = project.now()
 
@@ -46,18 +47,19 @@ def fetch_jobs(project: Project, run: Run) -> bool:
     with project.write() as session:
         load_rows(project, session, reports)
         news = [record_job(project, session, report) for report in reports]
-        session.get_one(Run, run.id).listed_stage = run.stage
+        session.execute(sa.update(Run).filter_by(id=run.id).values(listed_stage=run.stage))
+    run.listed_stage = run.stage
     return any(news)
 
 
 def fetch_unlisted_jobs(project: Project, runs: Iterable[Run]) -> None:
     """List a run's jobs once while an attempt is active and once when it has finished; webhooks do the rest."""
     for run in runs:
-        if run.listed_stage != run.stage:
+        if not run.is_listed:
             fetch_jobs(project, run)
 
 
 def _record_runs(project: Project, reports: list[RunReport]) -> None:
-    with project.write() as session:
-        for report in reports:
-            record_run(project, session, report)
+    if reports:
+        with project.write() as session:
+            record_runs(project, session, reports)

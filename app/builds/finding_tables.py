@@ -59,7 +59,7 @@ class StoredFinding(Table):
     rule: Mapped[str | None]
     # What the log alone says.
     verdict: Mapped[Verdict]
-    # Its last recorded verdict, after the evidence. For lists; verdicts never read it.
+    # A copy of its part of the stored verdict, by which lists search.
     judged: Mapped[Verdict | None]
     test: Mapped[str | None]
     content: Mapped[dict[str, Any]]

@@ -12,6 +12,7 @@ from app.builds.record_runs import record_listing, touch_commit
 from app.builds.statuses import StatusWork, record_unfollowed
 from app.builds.tables import Commit, Execution, Run, Status
 from app.core.errors import RemoteError
+from app.core.tasks import Work
 from app.integrations.providers.interface import JobReport, NotOurs, Provider, RunReport, State
 from app.integrations.providers.registry import provider_names
 from app.integrations.providers.statuses import StatusOnly
@@ -40,7 +41,7 @@ def follow_statuses(project: Project, subject: str) -> None:
         for status in unsettled:
             if status.fault != fault:
                 session.get_one(Status, status.id).fault = fault
-                project.mark_commit(session, sha)
+                project.schedule(session, Work.JUDGE, sha)
         quiet = project.now() - session.get_one(Commit, (project.id, sha)).changed_at
         if (unsettled or open_runs) and quiet < GIVE_UP_AFTER:
             project.schedule(session, StatusWork.FOLLOW, subject, min(max(quiet, SOONEST), LATEST).total_seconds())
@@ -94,7 +95,7 @@ def _record(project: Project, run: RunReport, jobs: list[JobReport]) -> None:
         run = replace(run, head_repository_id=None)
     with project.write() as session:
         if record_listing(project, session, run, jobs):
-            project.mark_commit(session, run.head_sha)
+            project.schedule(session, Work.FETCH_CONTEXT, run.head_sha)
 
 
 def _is_on_branch(project: Project, run: RunReport) -> bool:
@@ -125,4 +126,4 @@ def _settle(project: Project, status: Status, unread_because: str | None = None)
         else:
             status.is_settled, status.fault = True, None
         touch_commit(project, session, status.sha)
-        project.mark_commit(session, status.sha)
+        project.schedule(session, Work.FETCH_CONTEXT, status.sha)

@@ -58,14 +58,12 @@ class Project:
     def write(self) -> AbstractContextManager[Session]:
         return self.services.database.write(self.id)
 
+    def is_upgrading(self) -> bool:
+        """Whether stored logs are being read again, so that two versions of signatures are mixed."""
+        return self.services.queue.is_open(Task(Work.UPGRADE_FINDINGS, self.id))
+
     def schedule(self, session: Session, work: str, subject: object = "", seconds: float = 0) -> None:
         self.services.queue.schedule(session, Task(work, self.id, str(subject)), seconds)
 
     def schedule_alone(self, work: str, subject: object = "", seconds: float = 0) -> None:
-        """In a transaction of its own, which need not wait for the repository's other writers."""
-        with self.services.database.write() as session:
-            self.schedule(session, work, subject, seconds)
-
-    def mark_commit(self, session: Session, sha: str, seconds: float = 0) -> None:
-        """Say that something about this commit changed, so that its verdicts are derived again."""
-        self.schedule(session, Work.REVIEW_COMMIT, sha, seconds)
+        self.services.queue.schedule_alone(Task(work, self.id, str(subject)), seconds)

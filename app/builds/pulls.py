@@ -6,8 +6,10 @@ from sqlalchemy.orm import Session
 from app.builds.project import Project
 from app.builds.pull_tables import MutedAuthor, Pull, PullCommit
 from app.builds.record_runs import touch_commit
-from app.builds.tables import Commit, Execution, Run
+from app.builds.stale_verdicts import mark_commit, mark_same_failures
+from app.builds.tables import Commit, Run
 from app.core.errors import RemoteError
+from app.core.tasks import Work
 from app.integrations.github import payloads
 
 # CONTRIBUTOR is GitHub's word for someone whose commits the repository already has.
@@ -32,7 +34,7 @@ def record_pull(
     session.add(pull)
     if before != (pull.head_sha, pull.base_branch, pull.is_open):
         touch_commit(project, session, pull.head_sha)
-        project.mark_commit(session, pull.head_sha)
+        _judge_anew(project, session, pull.head_sha)
     return link
 
 
@@ -93,9 +95,15 @@ def _link_commit(project: Project, session: Session, payload: payloads.PullReque
     if link is None:
         link = PullCommit(**key)
         session.add(link)
-        # Its failures count as a PR's from now on, which other PRs must hear of.
-        executions = sa.update(Execution).filter_by(repository_id=project.id, head_sha=link.sha)
-        session.execute(executions.values(announced=False))
         touch_commit(project, session, link.sha)
-        project.mark_commit(session, link.sha)
+        _judge_anew(project, session, link.sha)
     return link
+
+
+def _judge_anew(project: Project, session: Session, sha: str) -> None:
+    """The commit has another PR, or its PR another base. That also changes for whom its failures can vouch."""
+    runs = sa.update(Run).filter_by(repository_id=project.id, head_sha=sha, has_context=True)
+    if session.connection().execute(runs.values(has_context=False)).rowcount:
+        mark_commit(project, session, sha)
+    mark_same_failures(project, session, sha)
+    project.schedule(session, Work.FETCH_CONTEXT, sha)

@@ -9,7 +9,9 @@ from sqlalchemy.orm import Session
 
 from app.builds.job_families import job_family
 from app.builds.project import Project
+from app.builds.stale_verdicts import mark_all, mark_commit, mark_related, mark_same_failures
 from app.builds.tables import BaseCommit, Commit, Execution, Job, Run, Workflow
+from app.core.tasks import Work
 from app.integrations.providers.interface import JobReport, RunReport, State
 
 _BASE_EVENTS = ("push", "schedule")
@@ -30,10 +32,11 @@ def touch_commit(project: Project, session: Session, sha: str) -> Commit:
 
 def record_run(project: Project, session: Session, report: RunReport) -> bool:
     """Return whether anything was new."""
-    run = _find_run(project, session, report.provider, report.id) or _new_run(project, session, report, report.id)
+    stored = _find_run(project, session, report.provider, report.id)
+    run = stored or _new_run(project, session, report, report.id)
     is_first_report = run.event is None
     if is_first_report:
-        _describe_run(project, session, run, report)
+        _describe_run(project, session, run, report, is_new=stored is None)
     progress = (report.attempt, report.state.is_final)
     known = (run.attempt, run.state.is_final)
     is_later = progress > known or (progress == known and not _is_before(report.updated_at, run.updated_at))
@@ -43,6 +46,14 @@ def record_run(project: Project, session: Session, report: RunReport) -> bool:
     if changed or is_first_report:
         touch_commit(project, session, run.head_sha)
     return changed or is_first_report
+
+
+def record_runs(project: Project, session: Session, reports: list[RunReport]) -> set[str]:
+    """Return the commits of which something was new."""
+    query = sa.select(Run).filter_by(repository_id=project.id)
+    query = query.where(Run.provider.in_({r.provider for r in reports}), Run.provider_id.in_([r.id for r in reports]))
+    _known(session).update({(Run, run.provider, run.provider_id): run for run in session.scalars(query)})
+    return {report.head_sha for report in reports if record_run(project, session, report)}
 
 
 def load_rows(project: Project, session: Session, reports: list[JobReport]) -> None:
@@ -67,32 +78,39 @@ def load_rows(project: Project, session: Session, reports: list[JobReport]) -> N
         known[Job, job.provider, job.workflow, job.name] = job
 
 
-def record_job(project: Project, session: Session, report: JobReport) -> bool:
-    """Return whether anything was new."""
+def record_job(project: Project, session: Session, report: JobReport) -> Execution | None:
+    """None if nothing was new."""
     load_rows(project, session, [report])
     run = _find_run(project, session, report.provider, report.run_id)
     run = run or _new_run(project, session, report, report.run_id)
     if report.attempt > run.attempt:
         run.attempt, run.state, run.updated_at = report.attempt, State.QUEUED, None
     key = (Execution, report.provider, report.run_id, report.id)
-    if (execution := _known(session)[key]) is None:
+    execution: Execution | None = _known(session)[key]
+    if execution is None:
         execution = _known(session)[key] = _new_execution(project, session, run, report)
     elif execution.state.is_final or not _moves_on(execution.state, report.state):
-        return False
+        return None
     execution.state, execution.machine, execution.url = report.state, report.machine, report.url
     execution.failed_steps, execution.skipped_steps = list(report.failed_steps), list(report.skipped_steps)
     execution.started_at, execution.notes_id = report.started_at, report.notes_id
     execution.completed_at = (report.completed_at or project.now()) if report.state.is_final else None
     session.add(execution)
     touch_commit(project, session, run.head_sha)
-    return True
+    if execution.state == State.FAILED:
+        session.flush()
+        project.schedule(session, Work.DIAGNOSE, execution.subject)
+    # That a job has started says no more than that it exists.
+    if execution.state != State.RUNNING or execution.id is None:
+        mark_related(project, session, execution)
+    return execution
 
 
 def record_listing(project: Project, session: Session, report: RunReport, jobs: list[JobReport]) -> bool:
     """Store a run with all of its jobs. Return whether anything was new."""
     news = [record_run(project, session, report)]
     load_rows(project, session, jobs)
-    news += [record_job(project, session, job) for job in jobs]
+    news += [record_job(project, session, job) is not None for job in jobs]
     run = _find_run(project, session, report.provider, report.id)
     if run and not run.is_listed:
         run.listed_stage = run.stage
@@ -139,18 +157,26 @@ def _new_run(project: Project, session: Session, report: RunReport | JobReport, 
     return run
 
 
-def _describe_run(project: Project, session: Session, run: Run, report: RunReport) -> None:
+def _describe_run(project: Project, session: Session, run: Run, report: RunReport, is_new: bool) -> None:
     run.workflow, run.files, run.event, run.url = report.workflow, list(report.files), report.event, report.url
     run.head_branch, run.head_owner, run.pull_numbers = report.head_branch, report.head_owner, [*report.pull_numbers]
     run.created_at = report.created_at or run.created_at
+    # Its jobs may have come first, when nothing showed whose they were.
+    early = list(session.scalars(sa.select(Execution).filter_by(run_id=run.id))) if not is_new else []
     if _is_known_by_file(run):
-        _move_executions(project, session, run, _label(project, session, run, report.has_own_name))
+        _move_executions(project, session, run, early, _label(project, session, run, report.has_own_name))
+    if any(execution.state == State.FAILED for execution in early):
+        run.has_context = False
+        mark_commit(project, session, run.head_sha)
+        mark_same_failures(project, session, run.head_sha)
     # A fork's branch may have any name, so the name alone proves nothing.
     if report.head_repository_id != project.id:
         return
     if report.event in _BASE_EVENTS and report.head_branch:
         run.base_branch = report.head_branch
         _record_base_commit(session, run, report.commit_message)
+        # Any job may have tested it, and it may revert what excused one.
+        mark_all(project, session)
     elif report.event == "merge_group" and (queue := MERGE_QUEUE_BRANCH.fullmatch(report.head_branch)):
         touch_commit(project, session, run.head_sha).queued_for = queue["base"]
 
@@ -185,9 +211,9 @@ def _label(project: Project, session: Session, run: Run, has_own_name: bool = Fa
     return workflow.label
 
 
-def _move_executions(project: Project, session: Session, run: Run, label: str) -> None:
+def _move_executions(project: Project, session: Session, run: Run, executions: list[Execution], label: str) -> None:
     """A job's event names no workflow file, so those that came before the run's were stored under its name."""
-    early = [e for e in session.scalars(sa.select(Execution).filter_by(run_id=run.id)) if e.job.workflow != label]
+    early = [e for e in executions if e.job.workflow != label]
     left = {execution.job for execution in early}
     for execution in early:
         execution.job = _job(project, session, run.provider, label, execution.job.name, is_loaded=False)

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from app.builds.options import CONFIG_PATH, OptionsError, read_options
 from app.builds.project import Project
 from app.builds.services import Services
+from app.builds.stale_verdicts import mark_all
 from app.builds.tables import Repository
 from app.core.errors import Postponed, RemoteError
 from app.integrations.github import payloads
@@ -103,9 +104,10 @@ def with_current_options(project: Project, newer_than: datetime | None = None) -
         fault = str(error)
     with project.write() as session:
         repository = session.get_one(Repository, project.id)
-        repository.config_fault, repository.config_checked_at = fault, now
-        if options is not None:
-            repository.config = options.model_dump(mode="json", exclude_defaults=True)
+        config = options.model_dump(mode="json", exclude_defaults=True) if options else repository.config
+        if (config, fault) != (repository.config, repository.config_fault):
+            mark_all(project, session)
+        repository.config, repository.config_fault, repository.config_checked_at = config, fault, now
     return Project(project.services, repository)
 
 

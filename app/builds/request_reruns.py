@@ -24,7 +24,7 @@ def request_rerun(
     rerun.state, rerun.reason, rerun.sent_at, rerun.sent_attempt = RerunState.QUEUED, None, None, None
     session.add(rerun)
     project.schedule(session, Work.SEND_RERUNS, execution.run_id)
-    project.mark_commit(session, execution.head_sha)
+    project.schedule(session, Work.JUDGE, execution.head_sha)
 
 
 def spent_budget(project: Project, session: Session, execution: Execution) -> str | None:

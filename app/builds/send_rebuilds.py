@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from app.builds.project import Project
 from app.builds.tables import PENDING, Execution, Rerun, RerunState
 from app.core.errors import Postponed, RemoteError
+from app.core.tasks import Work
 
 POLL_SECONDS = 60
 # How long a request of unknown fate may take to show, and a finished build to set its status.
@@ -82,5 +83,5 @@ def _move(project: Project, rerun: Rerun, state: RerunState, reason: str | None 
         values = {"state": state, "reason": reason, "sent_at": rerun.sent_at, "sent_attempt": rerun.sent_attempt}
         session.execute(sa.update(Rerun).filter_by(execution_id=rerun.execution_id).values(values))
         if state != rerun.state:
-            project.mark_commit(session, rerun.execution.head_sha)
+            project.schedule(session, Work.JUDGE, rerun.execution.head_sha)
     rerun.state = state

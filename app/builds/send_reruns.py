@@ -12,6 +12,7 @@ from app.builds.send_rebuilds import rebuild
 from app.builds.snapshot import take_snapshot
 from app.builds.tables import PENDING, Commit, Execution, Rerun, RerunState, Run
 from app.core.errors import Postponed, RemoteError
+from app.core.tasks import Work
 from app.integrations.providers.interface import State
 
 # The run's own webhook wakes us sooner; this is for when it is lost.
@@ -43,7 +44,7 @@ def send_reruns(project: Project, run_id: str) -> None:
         with project.write() as session:
             for rerun in pending_reruns(session, run.id):
                 _drop(rerun, "citriage cannot rerun this job; rerun it in its own CI")
-            project.mark_commit(session, run.head_sha)
+            project.schedule(session, Work.JUDGE, run.head_sha)
 
 
 def _rerun_workflow(project: Project, run: Run) -> None:
@@ -53,7 +54,7 @@ def _rerun_workflow(project: Project, run: Run) -> None:
     with project.write() as session:
         changed = [_settle(project, session, rerun, run, obstacle) for rerun in pending_reruns(session, run.id)]
         if has_news or any(changed):
-            project.mark_commit(session, run.head_sha)
+            project.schedule(session, Work.FETCH_CONTEXT, run.head_sha)
         pending = pending_reruns(session, run.id)
         is_turn = run.state.is_final and all(rerun.state == RerunState.QUEUED for rerun in pending)
         for rerun in pending if is_turn else ():
@@ -123,7 +124,7 @@ def _send(project: Project, run: Run, reruns: list[Rerun]) -> None:
                 _drop(stored, refusal)
             elif not refusal:
                 stored.state = rerun.state = RerunState.SENT if name in started else RerunState.QUEUED
-        project.mark_commit(session, run.head_sha)
+        project.schedule(session, Work.JUDGE, run.head_sha)
 
 
 def _drop(rerun: Rerun, reason: str) -> None:

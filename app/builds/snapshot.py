@@ -35,9 +35,12 @@ class Snapshot:
         return [status for status in self.awaited if status.state == State.FAILED]
 
     @property
+    def unfinished_jobs(self) -> list[Attempts]:
+        return self.current(State.WAITING, State.QUEUED, State.RUNNING)
+
+    @property
     def finished(self) -> bool:
-        unfinished_jobs = self.current(State.WAITING, State.QUEUED, State.RUNNING)
-        is_idle = not unfinished_jobs and not self.awaited
+        is_idle = not self.unfinished_jobs and not self.awaited
         return bool(self.runs) and all(run.state.is_final for run in self.current_runs) and is_idle
 
     @property

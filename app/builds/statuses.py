@@ -11,6 +11,7 @@ from app.builds.project import Project
 from app.builds.record_runs import record_listing, touch_commit
 from app.builds.tables import Status
 from app.core.errors import RemoteError
+from app.core.tasks import Work
 from app.integrations.github import statuses as github
 from app.integrations.providers import statuses
 from app.integrations.providers.interface import JobReport, RunReport, State
@@ -43,7 +44,9 @@ def record_status(project: Project, session: Session, report: StatusReport) -> N
         schedule_following(project, session, status.provider, status.sha, not status.state.is_final)
     elif status.state.is_final:
         record_unfollowed(project, session, status, ELSEWHERE)
-    project.mark_commit(session, status.sha, 0 if status.state == State.FAILED else PENDING_DELAY_SECONDS)
+    project.schedule(
+        session, Work.FETCH_CONTEXT, status.sha, 0 if status.state == State.FAILED else PENDING_DELAY_SECONDS
+    )
 
 
 def schedule_following(project: Project, session: Session, provider: str, sha: str, is_routine: bool = False) -> None:

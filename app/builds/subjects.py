@@ -1,5 +1,6 @@
 """What gets judged: a commit, as the head of a PR, in a merge queue, or on a branch."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -9,7 +10,9 @@ from app.builds.fetch_runs import runs_of
 from app.builds.project import Project
 from app.builds.pull_tables import Pull, PullCommit
 from app.builds.pulls import pulls_at
-from app.builds.tables import Commit
+from app.builds.tables import Commit, Run
+
+PULL_PREFIX, ON_BRANCH = "pull/", "branch"
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,16 @@ class Subject:
     branch: str
     pull: Pull | None = None
     landed: bool = False
+
+    @property
+    def key(self) -> str:
+        """It is stored with each verdict."""
+        return f"{PULL_PREFIX}{self.pull.number}" if self.pull else ON_BRANCH if self.landed else "queue"
+
+    @property
+    def is_proposed(self) -> bool:
+        """It is a PR's head now, or in a merge queue."""
+        return self.pull.head_sha == self.sha if self.pull else not self.landed
 
 
 def pull_subject(pull: Pull) -> Subject:
@@ -33,14 +46,19 @@ def proposals_at(project: Project, session: Session, sha: str) -> list[Subject]:
     return [pull_subject(pull) for pull in pulls_at(project, session, sha)]
 
 
-def earlier_proposals_at(project: Project, session: Session, sha: str) -> list[Subject]:
-    """For the PRs whose head this commit was."""
+def subjects_at(project: Project, session: Session, sha: str) -> list[Subject]:
+    commit = session.get(Commit, (project.id, sha))
+    return subjects_of(project, session, commit, runs_of(project, session, sha)) if commit else []
+
+
+def subjects_of(project: Project, session: Session, commit: Commit, runs: Iterable[Run]) -> list[Subject]:
+    """Its branch first, then the proposals to merge it, then the PRs whose head it was."""
+    default, sha = project.repository.default_branch, commit.sha
+    branches = sorted({run.base_branch for run in runs if run.base_branch}, key=lambda name: (name != default, name))
+    landed = [Subject(sha, branch, landed=True) for branch in branches[:1]]
+    if commit.queued_for:
+        return [*landed, Subject(sha, commit.queued_for)]
     numbers = sa.select(PullCommit.number).filter_by(repository_id=project.id, sha=sha)
-    pulls = sa.select(Pull).filter_by(repository_id=project.id).where(Pull.number.in_(numbers), Pull.head_sha != sha)
-    return [Subject(sha, pull.base_branch, pull) for pull in session.scalars(pulls)]
-
-
-def landed_subject(project: Project, session: Session, sha: str) -> Subject | None:
-    branches = sorted({run.base_branch for run in runs_of(project, session, sha) if run.base_branch})
-    default = project.repository.default_branch
-    return Subject(sha, default if default in branches else branches[0], landed=True) if branches else None
+    pulls = sa.select(Pull).filter_by(repository_id=project.id).where(Pull.number.in_(numbers))
+    pulls = pulls.order_by(Pull.head_sha != sha, Pull.number)
+    return [*landed, *(Subject(sha, pull.base_branch, pull) for pull in session.scalars(pulls))]

@@ -54,6 +54,7 @@ class BackfilledCommit(Table):
 
 class Commit(Table):
     __tablename__ = "commits"
+    __table_args__ = (Index(None, "repository_id", "changed_at"),)
 
     repository_id: Mapped[RepositoryId] = mapped_column(primary_key=True)
     sha: Mapped[str] = mapped_column(primary_key=True)
@@ -63,6 +64,13 @@ class Commit(Table):
     pulls_sought: Mapped[bool] = mapped_column(default=False)
     # Set for a merge queue's commit: the branch that it will land on.
     queued_for: Mapped[str | None]
+    # An earlier release stored a failure of it, and no verdict.
+    is_unjudged: Mapped[bool] = mapped_column(default=False, server_default=false())
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether CI has confirmed, since its last news, that it has no run that we have not heard of."""
+        return self.runs_listed_at is not None and self.runs_listed_at >= self.changed_at
 
 
 class Run(OfProvider, Table):
@@ -93,6 +101,8 @@ class Run(OfProvider, Table):
     updated_at: Mapped[datetime | None]
     # The run's `stage` when its jobs were last listed.
     listed_stage: Mapped[str | None]
+    # Whether the diff and the base have been looked up since it first failed.
+    has_context: Mapped[bool] = mapped_column(default=False, server_default=false())
 
     @property
     def stage(self) -> str:
@@ -182,8 +192,8 @@ class Execution(Table):
     completed_at: Mapped[datetime | None]
     # When a failed execution got its findings, or a cancelled one proved to be no failure.
     examined_at: Mapped[datetime | None]
-    # Whether the other commits that it is evidence for have been marked.
-    announced: Mapped[bool] = mapped_column(default=False)
+    # Raised by each observation that may change its verdict.
+    evidence_version: Mapped[int] = mapped_column(default=0, server_default="0")
 
     job: Mapped[Job] = relationship(lazy="joined", innerjoin=True)
     run: Mapped[Run] = relationship(lazy="joined", innerjoin=True)

@@ -8,7 +8,6 @@ from typing import Any, Protocol, TypeVar
 
 import sqlalchemy as sa
 
-from app.builds.diagnose import examine
 from app.builds.fetch_base import fetch_base
 from app.builds.fetch_diffs import fetch_comparisons
 from app.builds.fetch_runs import fetch_jobs, fetch_runs, runs_of
@@ -20,6 +19,7 @@ from app.builds.tables import Commit, Execution, Run
 from app.core.errors import Postponed
 from app.integrations.github import payloads
 from app.integrations.providers.interface import State
+from app.worker.diagnose import examine
 from app.worker.upgrade_findings import upgrade_now
 
 # GitHub returns no more runs than this for one filter.

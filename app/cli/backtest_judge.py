@@ -8,7 +8,8 @@ from enum import StrEnum
 from app.builds.project import Project
 from app.builds.subjects import Subject
 from app.integrations.providers.interface import State
-from app.triage.assessment import FailedJob, assess
+from app.triage.assessment import FailedJob
+from app.triage.judge import derive
 from classifiers.models import Verdict
 
 TOP_CAUSES = 10
@@ -68,9 +69,9 @@ class Outcome:
 
 
 def try_commit(project: Project, subject: Subject) -> Iterator[Trial]:
-    for job in assess(project, subject).jobs:
+    for job in derive(project, subject).jobs:
         first = job.attempts.failed[0]
-        at_the_time = assess(project, subject, as_of=first.completed_at)
+        at_the_time = derive(project, subject, as_of=first.completed_at)
         then = next((other for other in at_the_time.jobs if other.attempts.failed[0].id == first.id), None)
         if then is None:
             continue

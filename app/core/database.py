@@ -20,6 +20,15 @@ _SQLITE_CONNECTION_SECONDS = 600
 MIN_ROWS_TO_ANALYZE = 1000
 
 
+class _Reading(Session):
+    """It holds on to its rows, so that `get` asks the database for each only once."""
+
+
+@sa.event.listens_for(_Reading, "loaded_as_persistent")
+def _hold(session: Session, row: object) -> None:
+    session.info.setdefault("rows", []).append(row)
+
+
 class Database:
     def __init__(self, engine: sa.Engine) -> None:
         self.engine = engine
@@ -29,7 +38,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        with Session(self.engine, autoflush=False) as session:
+        with _Reading(self.engine, autoflush=False) as session:
             yield session
 
     @contextmanager

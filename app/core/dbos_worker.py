@@ -98,9 +98,13 @@ def _launch(database: Database, queue: Queue, handler: Handler, worker_id: str) 
     def run_task(key: str, ticket: str) -> None:
         run(key, ticket)
 
+    @DBOS.step(name="schedule")
+    def schedule(work: str) -> None:
+        queue.schedule_alone(Task(work, 0))
+
     @DBOS.workflow(name=SCHEDULED_WORKFLOW)
     def start_scheduled(_time: datetime, work: str) -> None:
-        queue.schedule_alone(Task(work, 0))
+        schedule(work)
 
     DBOS.launch()
     DBOS.register_queue(QUEUE, worker_concurrency=SLOTS, partition_concurrency=1, polling_interval_sec=POLL_SECONDS)

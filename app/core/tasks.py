@@ -5,13 +5,17 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 LANES = 8
+# How often what waits for `UPGRADE_FINDINGS` looks again.
+UPGRADE_WAIT_SECONDS = 60
 
 
 class Work(StrEnum):
     # After each name: what the task's subject is.
     READ_DELIVERIES = "read_deliveries"  # nothing
-    REVIEW_COMMIT = "review_commit"  # a commit's SHA
+    FETCH_CONTEXT = "review_commit"  # a commit's SHA
     DIAGNOSE = "diagnose"  # an execution's provider and id
+    JUDGE = "judge_commit"  # a commit's SHA
+    PLAN_REPLAYS = "plan_replays"  # a commit's SHA
     PUBLISH_COMMENT = "publish_comment"  # a PR's number
     PUBLISH_CHECK = "publish_check"  # a commit's SHA
     SEND_RERUNS = "send_reruns"  # a run's id
@@ -19,6 +23,7 @@ class Work(StrEnum):
     RECONCILE = "reconcile"  # nothing
     ALERT = "alert"  # nothing
     UPGRADE_FINDINGS = "upgrade_findings"  # nothing
+    JUDGE_AFTER_UPGRADE = "judge_after_upgrade"  # the SHA after which to go on
     # These run on a schedule, for no repository (id 0).
     FETCH_MISSED_DELIVERIES = "fetch_missed_deliveries"
     FIND_REPOSITORIES = "find_repositories"

@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 
 from app.builds.fetch_runs import fetch_unlisted_jobs
 from app.builds.project import Project
+from app.builds.stale_verdicts import mark_execution, mark_related
 from app.builds.tables import Commit, Execution, Run
 from app.core.errors import RemoteError
 from app.flaky_tests.record_results import record_results
@@ -45,7 +46,7 @@ def is_on_default_branch(project: Project, run: Run) -> bool:
 
 
 def runs_to_visit(project: Project, session: Session, sha: str) -> list[tuple[Run, int]]:
-    """Each with its number of failed jobs. One query, as it is asked on every review."""
+    """Each with its number of failed jobs. One query, as the judge asks it too."""
     failed = sa.select(sa.func.count()).where(Execution.run_id == Run.id, Execution.state == State.FAILED)
     query = sa.select(Run, failed.scalar_subquery(), Visit).outerjoin(Visit)
     rows = session.execute(query.where(Run.repository_id == project.id, Run.head_sha == sha, Run.event.is_not(None)))
@@ -113,6 +114,7 @@ def _read_artifacts(project: Project, run: Run, artifacts: list[Artifact]) -> No
     with project.write() as session:
         for execution in presumed:
             session.merge(Reading(execution_id=execution.id, source=Source.PRESUMED))
+            mark_related(project, session, execution)
     for execution in wanted:
         _save(project, execution, _download(project, execution, reports[execution.id]))
 
@@ -204,9 +206,8 @@ def _fetch(project: Project, artifact: Artifact, file: IO[bytes]) -> bool:
 def _save(project: Project, execution: Execution, results: Results) -> None:
     with project.write() as session:
         record_results(project, session, execution, results)
-        if results.tests and execution.run.base_branch:
-            # It is news for the PRs that fail in this job.
-            session.get_one(Execution, execution.id).announced = False
+        if execution.state == State.FAILED or execution.run.base_branch:
+            mark_execution(project, session, session.get_one(Execution, execution.id))
 
 
 def _mark_environments(project: Project, run: Run) -> None:

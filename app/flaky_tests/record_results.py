@@ -10,7 +10,6 @@ from app.builds.tables import Execution
 from app.flaky_tests.numbering import number_tests, store_roster
 from app.flaky_tests.tables import Reading, Source, StoredFailure
 from app.flaky_tests.tasks import Environment, mark_environment
-from app.integrations.providers.interface import State
 from classifiers.models import Verdict
 from classifiers.reports.identity import identify
 from classifiers.reports.results import Failure, Results, is_mass_failure
@@ -30,19 +29,6 @@ def record_results(project: Project, session: Session, execution: Execution, res
         reading.failed = len(results.failed)
         reading.left_out = is_mass_failure(reading.failed, len(results.tests))
         _replace_failures(project, session, execution, results, reading.left_out, {})
-
-
-def record_logged_failures(project: Project, sha: str) -> None:
-    """For failed jobs that have no report, or none yet."""
-    is_new = Reading.log_read_at.is_(None) | (Reading.log_read_at < Execution.examined_at)
-    query = sa.select(Execution).filter_by(repository_id=project.id, head_sha=sha, state=State.FAILED)
-    query = query.outerjoin(Reading).where(Execution.examined_at.is_not(None), Reading.roster_id.is_(None), is_new)
-    with project.read() as session:
-        if session.scalar(query.limit(1)) is None:
-            return
-    with project.write() as session:
-        for execution in list(session.scalars(query)):
-            record_log(project, session, execution)
 
 
 def record_log(project: Project, session: Session, execution: Execution) -> None:

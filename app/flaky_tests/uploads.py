@@ -21,6 +21,7 @@ from app.builds.record_runs import record_job, record_run
 from app.builds.scan_log import store_log
 from app.builds.tables import Execution, Run
 from app.core.log_blocks import PackedLog
+from app.core.tasks import Work
 from app.flaky_tests.record_results import record_results
 from app.flaky_tests.tables import UploadToken
 from app.integrations.providers.interface import UNTRUSTED, JobReport, RunReport, State
@@ -94,7 +95,7 @@ def receive(
     with project.write() as session:
         if execution := _record(project, session, claim, trusted, packed):
             record_results(project, session, execution, results)
-            project.mark_commit(session, claim.sha)
+            project.schedule(session, Work.FETCH_CONTEXT, claim.sha)
     if packed and not execution:
         services.logs.delete(packed.key)
     return Receipt(execution is None, len(results.tests), len(results.failed), faults)

@@ -13,9 +13,11 @@ from app.builds.approvals import vouching_writer
 from app.builds.finding_tables import StoredDiagnosis
 from app.builds.project import Project
 from app.builds.pull_tables import Comparison
+from app.builds.stale_verdicts import mark_commit
 from app.builds.subjects import Subject
 from app.builds.tables import Execution
 from app.core.errors import RemoteError
+from app.core.tasks import Work
 from app.probes import questions
 from app.probes.needs import Need
 from app.probes.queries import granted_runners, hypotheses_of_commit
@@ -55,7 +57,7 @@ def proposals_for(project: Project, subject: Subject, finding: Finding, executio
 
 
 def request_probe(project: Project, session: Session, proposal: Proposal, even_if_answered: bool) -> bool:
-    """Have the next review start it. Return False if it is left with the answer that it has."""
+    """Have the judge start it. Return False if it is left with the answer that it has."""
     hypothesis = _hypothesis(project, session, proposal)
     if probe := hypothesis.probe:
         if probe.state in OPEN:
@@ -81,6 +83,8 @@ def plan(project: Project, subject: Subject, proposals: Sequence[Proposal]) -> b
     with project.write() as session:
         planner = _Planner(project, session, subject, is_vouched)
         changes = [planner.settle(proposal, question) for proposal, question in asked]
+        if any(changes):
+            mark_commit(project, session, subject.sha)
     return any(changes)
 
 
@@ -189,7 +193,7 @@ def _is_vouched(project: Project, subject: Subject) -> bool:
         log.warning("Commit %s: cannot tell whether a writer stands behind it: %s", subject.sha, error)
         if not error.is_refusal:
             with project.write() as session:
-                project.mark_commit(session, subject.sha, RETRY_SECONDS)
+                project.schedule(session, Work.PLAN_REPLAYS, subject.sha, RETRY_SECONDS)
         return False
 
 

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.builds.project import Project
+from app.builds.stale_verdicts import mark_commit
 from app.probes.needs import Need
 from app.probes.queries import granted_runners, open_probes
 from app.probes.questions import Question
@@ -61,7 +62,7 @@ def move(project: Project, session: Session, probe: Probe, state: ProbeState) ->
     if state != probe.state:
         probe.state = state
         for sha in session.scalars(sa.select(Hypothesis.sha).filter_by(probe_id=probe.id).distinct()).all():
-            project.mark_commit(session, sha)
+            mark_commit(project, session, sha)
 
 
 def watch_probes(project: Project, _subject: str) -> None:

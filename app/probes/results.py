@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from app.builds.project import Project
 from app.builds.same_failure import Symptom
+from app.builds.stale_verdicts import mark_commit
 from app.builds.tables import Execution
 from app.integrations.providers.interface import State
 from app.probes.leases import still_held
@@ -97,6 +98,6 @@ def _note_health(project: Project, session: Session, runner: Runner, result: Pro
         recent = sa.select(Execution.head_sha).filter_by(repository_id=project.id, state=State.FAILED)
         on_machine = sa.func.lower(Execution.machine).in_([name.lower() for name in offer.ci_runners])
         for sha in session.scalars(recent.where(on_machine, Execution.completed_at >= now - RECENT).distinct()).all():
-            project.mark_commit(session, sha)
+            mark_commit(project, session, sha)
     runner.sick_since = (runner.sick_since or now) if is_sick else None
     project.schedule(session, ProbeWork.WATCH)

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from app.builds.project import Project
 from app.builds.repositories import open_project
 from app.builds.services import Services
+from app.builds.stale_verdicts import mark_commit
 from app.builds.tables import Repository
 from app.core.errors import UserError
 from app.probes.queueing import LIFETIME, ProbeWork
@@ -74,7 +75,7 @@ def _reconsider(project: Project, session: Session) -> None:
     """The questions that no runner fitted may fit this one."""
     unanswered = sa.select(Hypothesis.sha).filter_by(repository_id=project.id, obstacle=Obstacle.NO_RUNNER)
     for sha in session.scalars(unanswered.where(Hypothesis.created_at > project.now() - LIFETIME).distinct()).all():
-        project.mark_commit(session, sha)
+        mark_commit(project, session, sha)
 
 
 def _projects(services: Services, runner: Runner) -> list[Project]:

@@ -65,6 +65,10 @@ class BaseResults:
         records = [self._read(timeline, execution, finding, symptom) for timeline in self._timelines_of(execution)]
         return next((record for record in records if record.nearest), records[0] if records else None)
 
+    def has_read_shards(self, execution: Execution) -> bool:
+        shards = self._shards.get((execution.run_id, execution.job.family))
+        return shards is not None and shards.were_read
+
     def doubts(self, execution: Execution) -> Doubts:
         doubts = Doubts(set(), [])
         for commits in (timeline.included + timeline.later for timeline in self._timelines_of(execution)):

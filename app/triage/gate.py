@@ -22,8 +22,7 @@ def gate(assessment: Assessment) -> Gate:
     snapshot = assessment.snapshot
     if any(not job.is_being_rerun for job in blockers(assessment)):
         return Gate.SHUT
-    is_listed = all(run.listed_stage == run.stage for run in snapshot.runs)
-    if not (snapshot.finished and is_listed and assessment.is_complete) or blockers(assessment):
+    if not assessment.is_final or blockers(assessment):
         return Gate.PENDING
     return Gate.SHUT if never_finished(snapshot) else Gate.OPEN
 
@@ -40,7 +39,7 @@ def never_finished(snapshot: Snapshot) -> list[str]:
 
 
 def _is_cleared(job: FailedJob, snapshot: Snapshot) -> bool:
-    if job.mark:
+    if job.is_marked:
         return job.ruling.verdict.excuses
     if job.attempts.is_allowed_to_fail or job.attempts.newer_pass:
         return True

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.builds.attempts import Attempts
-from app.builds.diff import Diff
+from app.builds.fetch_diffs import stored_diff
 from app.builds.finding_tables import StoredFinding
 from app.builds.project import Project
 from app.builds.pull_tables import Comparison
@@ -56,7 +56,7 @@ class Gatherer:
             findings[execution_id] += reported.gaps
         self._found = {e.id: [_Found(f, Symptom.of(f), e) for f in findings[e.id]] for e in failed}
         self._flakes = Flakes(project, session, subject, as_of)
-        self.diff = self._load_diff()
+        self.diff = stored_diff(project, session, subject)
         errors = {each.symptom.error for found in self._found.values() for each in found if each.symptom.error}
         self._began = min((execution.ended_at for execution in failed), default=project.now())
         self._base = BaseResults(
@@ -74,6 +74,9 @@ class Gatherer:
 
     def symptoms(self, executions: list[Execution]) -> list[Symptom]:
         return [found.symptom for execution in executions for found in self._found[execution.id]]
+
+    def has_read_shards(self, job: Attempts) -> bool:
+        return self._base.has_read_shards(job.failed[0])
 
     def cases(self, job: Attempts, is_being_rerun: bool) -> list[tuple[Case, Execution]]:
         """One for each distinct failure of any attempt: a later attempt may have stopped before reaching it."""
@@ -140,12 +143,6 @@ class Gatherer:
             record = rule_record(self._project, self._session, finding.rule, self._began, self._as_of, for_upload)
             self._records[key] = record
         return self._records[key]
-
-    def _load_diff(self) -> Diff:
-        if self._subject.landed:
-            return Diff()
-        comparison = self._session.get(Comparison, (self._project.id, self._subject.sha, self._subject.branch))
-        return Diff(**comparison.diff) if comparison and comparison.diff is not None else Diff(complete=False)
 
 
 def _load_findings(session: Session, executions: list[Execution]) -> dict[int, list[Finding]]:

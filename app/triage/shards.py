@@ -19,9 +19,11 @@ class Shards:
 
     def __init__(self, session: Session, execution: Execution, as_of: datetime | None) -> None:
         self._session, self._execution, self._as_of = session, execution, as_of
+        self.were_read = False
 
     def has_moved(self, symptom: Symptom, source: Job, names_on_base: Collection[str]) -> bool:
         """A test runs in one shard only, so it must have left `source`. Unless the names say so, that must be seen."""
+        self.were_read = True
         found = self._symptoms.get(source.name)
         if not symptom.tests or any(is_same_error(symptom, other) for other in found or ()):
             return False

@@ -22,8 +22,31 @@ class Mark(Table):
     marked_at: Mapped[datetime]
 
 
+class StoredVerdict(Table):
+    """A failed job's verdict. Only the judge writes it."""
+
+    __tablename__ = "verdicts"
+    __table_args__ = (Index(None, "repository_id", "sha"),)
+
+    # The job's first failed execution.
+    execution_id: Mapped[ExecutionId] = mapped_column(primary_key=True)
+    # A `Subject`'s key. One commit can head several pull requests and be on a branch, with a verdict for each.
+    subject: Mapped[str] = mapped_column(primary_key=True)
+    repository_id: Mapped[RepositoryId]
+    sha: Mapped[str]
+    verdict: Mapped[Verdict]
+    standing: Mapped[str]
+    # A `Judgement`.
+    judgement: Mapped[dict[str, Any]]
+    # Digests of the observations that it was derived from, and of the release and the options that derived it.
+    # It is stale once either differs. Both are empty for a verdict that an upgrade took from the history.
+    observed: Mapped[str]
+    rules: Mapped[str]
+    expires_at: Mapped[datetime | None]
+
+
 class VerdictChange(Table):
-    """The history of a job's verdict. Verdicts are never read back from it."""
+    """The history of a job's verdict."""
 
     __tablename__ = "verdict_changes"
     __table_args__ = (Index(None, "repository_id", "sha"),)

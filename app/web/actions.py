@@ -12,7 +12,8 @@ from app.bot.tables import Command, Origin
 from app.builds.repositories import with_current_options
 from app.builds.subjects import pull_subject
 from app.core.errors import Postponed, RemoteError
-from app.triage.assessment import Assessment, FailedJob, assess
+from app.triage.assessment import Assessment, FailedJob
+from app.triage.stored_verdicts import assess
 from app.web.access import Fields, Id, Page, Reader, see_other
 from app.web.api.access import AppRights
 from app.web.api.rights import Role

@@ -1,17 +1,18 @@
-"""How many jobs of a commit stand where. Lists show the last recorded verdicts rather than derive each anew."""
+"""How many jobs of a commit stand where."""
 
 from collections import Counter, defaultdict
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.builds.attempts import Attempts, group_attempts
+from app.builds.attempts import group_attempts
 from app.builds.project import Project
 from app.builds.pull_tables import Pull
 from app.builds.statuses import awaited_statuses
+from app.builds.subjects import pull_subject
 from app.builds.tables import Execution, Job, Status
 from app.integrations.providers.interface import State
-from app.triage.tables import VerdictChange
+from app.triage.tables import StoredVerdict
 from classifiers.models import Verdict
 
 # A pull request's number, and one of its commits.
@@ -26,24 +27,18 @@ def tallies_of(project: Project, session: Session, commits: list[tuple[Pull, str
     executions: dict[str, list[Execution]] = defaultdict(list)
     for execution in session.scalars(sa.select(Execution).where(Execution.id.in_(weights))):
         executions[execution.head_sha].append(execution)
-    keys = (VerdictChange.pull_number, VerdictChange.execution_id)
-    changes = sa.select(*keys, VerdictChange.verdict, VerdictChange.changed_at).order_by(VerdictChange.id)
-    changes = changes.where(VerdictChange.repository_id == project.id, VerdictChange.sha.in_(shas))
-    recorded = {(number, job): (verdict, at) for number, job, verdict, at in session.execute(changes)}
+    verdicts = sa.select(StoredVerdict.subject, StoredVerdict.execution_id, StoredVerdict.verdict)
+    verdicts = verdicts.where(StoredVerdict.repository_id == project.id, StoredVerdict.sha.in_(shas))
+    stored = {(subject, job): verdict for subject, job, verdict in session.execute(verdicts)}
     unsettled = sa.select(Status.sha).filter_by(repository_id=project.id, is_settled=False)
     awaiting = set(session.scalars(unsettled.where(Status.sha.in_(shas))))
-
-    def verdict_on(pull: Pull, job: Attempts) -> Verdict | None:
-        verdict, at = recorded.get((pull.number, job.failed[0].id), (None, None))
-        last = job.failed[-1]
-        # Only the head's verdicts are kept up, so an earlier commit's may predate its last failure.
-        is_outdated = at and last.head_sha != pull.head_sha and (last.examined_at or project.now()) > at
-        return None if is_outdated and verdict and verdict.excuses else verdict
 
     def tally(pull: Pull, sha: str) -> dict[str, int]:
         counts = Counter[str]()
         for job in group_attempts(executions[sha]):
-            standing = _standing(job.state, verdict_on(pull, job) if job.failed else None)
+            standing = _standing(
+                job.state, stored.get((pull_subject(pull).key, job.failed[0].id)) if job.failed else None
+            )
             counts[_ALLOWED if job.is_allowed_to_fail else standing] += 0 if job.superseded else weights[job.latest.id]
         for status in awaited_statuses(project, session, sha) if sha in awaiting else ():
             counts[_standing(status.state, None)] += 1

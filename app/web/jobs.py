@@ -11,17 +11,18 @@ from app.builds.download_log import stored_log
 from app.builds.finding_tables import StoredDiagnosis, StoredFinding
 from app.builds.log_visibility import may_see_log
 from app.builds.project import Project
-from app.builds.subjects import Subject
+from app.builds.subjects import Subject, subjects_at
 from app.builds.tables import Execution
 from app.core.log_blocks import PackedLog, read_chunks
-from app.triage.assessment import FailedJob, assess_job
+from app.triage.assessment import FailedJob
 from app.triage.decide import severity
+from app.triage.stored_verdicts import assess
 from app.web.access import Id, Reader, RepositoryView, SearchText
 from app.web.buttons import Offers
 from app.web.concurrency_limits import SEARCHES
 from app.web.log_visibility import sees_excerpts, shown
 from app.web.log_windows import search, window_around
-from app.web.pulls import find_pull, subject_in, subjects_at
+from app.web.pulls import find_pull, subject_in
 
 _GONE = "The stored log is missing from `CITRIAGE_DATA_DIR`."
 
@@ -43,7 +44,9 @@ Asked = Annotated[Place, Depends()]
 @router.get("/jobs/{job_id}")
 def diagnosis(view: Reader, job_id: Id, place: Asked) -> Response:
     execution = _execution(view, job_id)
-    return _page(view, execution, subjects_at(view.project, execution.head_sha), place)
+    with view.project.read() as session:
+        subjects = subjects_at(view.project, session, execution.head_sha)
+    return _page(view, execution, subjects, place)
 
 
 @router.get("/pulls/{number}/jobs/{job_id}")
@@ -106,7 +109,7 @@ def _strictest(
 ) -> tuple[Subject | None, FailedJob | None]:
     """A commit can be on a branch and head several pull requests, and each has its own verdict."""
     # Among equals a pull request speaks, as it has the buttons.
-    judged = [(subject, assess_job(project, subject, execution.id)) for subject in reversed(subjects)]
+    judged = [(subject, assess(project, subject).job_of(execution)) for subject in reversed(subjects)]
     return min(judged, key=lambda pair: severity(pair[1].ruling) if pair[1] else 0, default=(None, None))
 
 

@@ -8,10 +8,11 @@ from sqlalchemy.orm import Session
 
 from app.builds.project import Project
 from app.builds.pull_tables import Pull
+from app.builds.subjects import ON_BRANCH
 from app.builds.tables import Execution, Status
 from app.integrations.providers.interface import State
 from app.triage.case import Standing
-from app.triage.tables import VerdictChange
+from app.triage.tables import StoredVerdict, VerdictChange
 from app.web.access import Reader
 from app.web.branches import breakages_of
 from app.web.causes import Wanted, causes_of
@@ -50,10 +51,10 @@ def overview(view: Reader, period: Recent, branch: str = "") -> Response:
 
 def _needing_attention(project: Project, session: Session) -> list[tuple[Pull, dict[str, int]]]:
     """Open pull requests with a job that still counts against them, the latest news first."""
-    at_head = sa.select(sa.func.max(VerdictChange.id)).join(Execution).correlate(Pull)
-    at_head = at_head.where(VerdictChange.repository_id == project.id, VerdictChange.sha == Pull.head_sha)
+    at_head = sa.select(sa.func.max(Execution.id)).select_from(StoredVerdict).join(Execution).correlate(Pull)
+    at_head = at_head.where(StoredVerdict.repository_id == project.id, StoredVerdict.sha == Pull.head_sha)
     is_cleared = sa.and_(
-        VerdictChange.verdict.in_((Verdict.FLAKY, Verdict.INFRA)), NEXT_RESULT.is_not_distinct_from(State.PASSED)
+        StoredVerdict.verdict.in_((Verdict.FLAKY, Verdict.INFRA)), NEXT_RESULT.is_not_distinct_from(State.PASSED)
     )
     news = at_head.where(~is_cleared).scalar_subquery()
     # Another CI system has reported a failure, and has yet to answer for it.
@@ -75,13 +76,10 @@ def _needing_attention(project: Project, session: Session) -> list[tuple[Pull, d
 
 
 def _per_day(project: Project, session: Session, period: Period) -> Chart:
-    """Each failed job of a pull request, under the verdict that it ended with."""
-    last = (
-        sa.select(sa.func.max(VerdictChange.id)).where(VerdictChange.execution_id == Execution.id).correlate(Execution)
-    )
-    query = sa.select(DAY, VerdictChange.verdict, sa.func.count()).select_from(Execution)
-    query = query.join(VerdictChange, VerdictChange.id == last.scalar_subquery()).where(period.failures(project))
-    return chart_of(period.dates, session.execute(query.group_by(DAY, VerdictChange.verdict)))
+    """Each failed job of a pull request or a merge queue."""
+    query = sa.select(DAY, StoredVerdict.verdict, sa.func.count(Execution.id.distinct())).select_from(Execution)
+    query = query.join(StoredVerdict).where(period.failures(project), StoredVerdict.subject != ON_BRANCH)
+    return chart_of(period.dates, session.execute(query.group_by(DAY, StoredVerdict.verdict)))
 
 
 def _flaky_record(project: Project, session: Session, period: Period) -> Counter[str]:

@@ -11,16 +11,15 @@ from app.bot.tables import Command
 from app.builds.project import Project
 from app.builds.pull_tables import Pull, PullCommit
 from app.builds.pulls import is_muted
-from app.builds.subjects import Subject, earlier_proposals_at, landed_subject, proposals_at
+from app.builds.subjects import Subject, subjects_at
 from app.builds.tables import BaseCommit, Commit
 from app.probes.queries import hypotheses_of_commit
-from app.triage.assessment import assess
+from app.triage.stored_verdicts import assess, verdict_history
 from app.web.access import Id, Page, Reader, RepositoryView, SearchText, see_other
 from app.web.buttons import Offers
 from app.web.causes import count_elsewhere
 from app.web.grid import neighbours
 from app.web.job_counts import tallies_of
-from app.worker.verdict_history import verdict_history
 
 PULLS_PER_PAGE = 25
 EARLIER_COMMITS = 8
@@ -62,7 +61,8 @@ def pull(
 
 @router.get("/commits/{sha}")
 def commit(view: Reader, sha: str) -> Response:
-    subject = next(iter(subjects_at(view.project, sha)), None)
+    with view.project.read() as session:
+        subject = next(iter(subjects_at(view.project, session, sha)), None)
     if subject is None:
         raise HTTPException(404, "No such commit is known. Give its full SHA.")
     if subject.pull:
@@ -89,14 +89,6 @@ def subject_in(project: Project, pull: Pull, sha: str) -> Subject:
     return Subject(sha, pull.base_branch, pull)
 
 
-def subjects_at(project: Project, sha: str) -> list[Subject]:
-    """Its branch first. Unlike the verdicts that are posted, this also finds a pull request's earlier commits."""
-    with project.read() as session:
-        landed, proposed = landed_subject(project, session, sha), proposals_at(project, session, sha)
-        proposed = proposed or earlier_proposals_at(project, session, sha)
-    return [landed, *proposed] if landed else proposed
-
-
 def _mentions(word: str) -> sa.ColumnElement[bool]:
     places = (Pull.title.icontains(word, autoescape=True), sa.func.lower(Pull.author) == word.lower().removeprefix("@"))
     return sa.or_(*places, sa.cast(Pull.number, sa.Text) == word.removeprefix("#"))
@@ -106,7 +98,7 @@ def _verdicts(view: RepositoryView, template: str, subject: Subject, **context: 
     assessment = assess(view.project, subject)
     summary = summary_of(view.project, assessment, view.is_writer)
     with view.project.read() as session:
-        history = verdict_history(view.project, session, assessment)
+        history = verdict_history(view.project, session, subject)
         hypotheses = hypotheses_of_commit(view.project, session, subject.sha)
         signatures = {entry.lead.finding.signature for entries in summary.sections.values() for entry in entries}
         elsewhere = count_elsewhere(view, session, signatures, subject.sha)

@@ -51,13 +51,13 @@ def _deserves_rerun(job: FailedJob) -> bool:
         return False
     return all(
         (failure.ruling.verdict == Verdict.FLAKY and failure.ruling.standing != Standing.CONFIRMED)
-        or (failure.ruling.verdict == Verdict.INFRA and failure.case.outage is not None)
+        or (failure.ruling.verdict == Verdict.INFRA and failure.outage is not None)
         for failure in job.failures
     )
 
 
 def _is_held(project: Project, session: Session, job: FailedJob) -> bool:
-    outages = [failure for failure in job.failures if failure.case.outage and not failure.case.outage.is_over]
+    outages = [failure for failure in job.failures if failure.outage and not failure.outage.is_over]
     if not outages:
         return False
     later, now = aliased(Execution), project.now()

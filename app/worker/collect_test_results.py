@@ -9,7 +9,7 @@ from app.builds.project import Project
 from app.builds.repositories import with_current_options
 from app.builds.tables import Run
 from app.core.errors import Postponed
-from app.core.tasks import Task
+from app.core.tasks import UPGRADE_WAIT_SECONDS, Task, Work
 from app.flaky_tests.fetch_reports import (
     count_failed_jobs,
     is_on_default_branch,
@@ -19,9 +19,7 @@ from app.flaky_tests.fetch_reports import (
 )
 from app.flaky_tests.health import classify_environment
 from app.flaky_tests.quarantine import apply_policy
-from app.flaky_tests.record_results import record_logged_failures
 from app.flaky_tests.tasks import Environment, FlakeWork
-from app.worker import upgrade_findings
 
 log = logging.getLogger(__name__)
 
@@ -31,14 +29,13 @@ def collect(project: Project, sha: str) -> None:
     with project.read() as session:
         due = runs_to_visit(project, session, sha)
     for run, failed_jobs in due:
-        # Another CI's outage must not hold up the review, and its failed tests come with the diagnosis anyway.
+        # Another CI's outage must not hold up the verdict, and its failed tests come with the diagnosis anyway.
         is_urgent = run.capabilities.reports_are_artifacts and not is_on_default_branch(project, run)
         requests = _try_reading(project, run) if is_urgent else None
         with project.write() as session:
             record_visit(session, run, failed_jobs, requests or 1)
             if requests is None:
                 project.schedule(session, FlakeWork.READ_REPORTS, run.id)
-    record_logged_failures(project, sha)
 
 
 def has_unread_reports(project: Project, runs: Iterable[Run]) -> bool:
@@ -66,13 +63,13 @@ def _read_reports(project: Project, run_id: str) -> None:
             if run.state.is_final:
                 # Reading may have brought up jobs whose webhooks were lost. They are no reason to come again.
                 record_visit(session, run, count_failed_jobs(session, run), requests)
-            project.mark_commit(session, run.head_sha)
+            project.schedule(session, Work.JUDGE, run.head_sha)
 
 
 def _classify(project: Project, environment: str) -> None:
-    if upgrade_findings.is_upgrading(project):
+    if project.is_upgrading():
         # With two versions of signatures mixed, a flaky test would seem to recover, and lose its quarantine.
-        raise Postponed("stored logs are being read again", upgrade_findings.WAIT_SECONDS)
+        raise Postponed("stored logs are being read again", UPGRADE_WAIT_SECONDS)
     classify_environment(project, Environment(*json.loads(environment)))
 
 

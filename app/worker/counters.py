@@ -3,8 +3,6 @@
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.bot.tables import PullComment
-from app.bot.write_pacing import digest
 from app.builds.project import Project
 from app.builds.tables import Execution
 from app.integrations.providers.interface import State
@@ -18,24 +16,18 @@ BUCKETS = (1, 2, 5, 10, 30, 60, 300, 1800, float("inf"))
 
 def count(project: Project, session: Session, name: str, label: str = "", amount: float = 1) -> None:
     key = {"repository_id": project.id, "name": name, "label": label}
-    tally = session.get(Tally, key) or Tally(**key, value=0)
-    tally.value += amount
-    session.add(tally)
+    insert = project.services.database.insert(Tally).values(**key, value=amount)
+    session.execute(insert.on_conflict_do_update(index_elements=list(key), set_={"value": Tally.value + amount}))
 
 
-def time_first_comment(project: Project, number: int) -> None:
-    with project.read() as session:
-        comment = session.get_one(PullComment, (project.id, number))
-        timed = session.get(FirstComment, (project.id, comment.sha))
-        if timed or comment.posted_digest != digest(comment.wanted):
-            return
-        failures = sa.select(sa.func.min(Execution.completed_at)).where(Execution.examined_at <= comment.posted_at)
-        failed_at = session.scalar(
-            failures.filter_by(repository_id=project.id, head_sha=comment.sha, state=State.FAILED)
-        )
-    if failed_at and comment.posted_at:
-        seconds = max(0, (comment.posted_at - failed_at).total_seconds())
-        with project.write() as session:
-            session.merge(FirstComment(repository_id=project.id, sha=comment.sha, at=comment.posted_at))
+def time_first_comment(project: Project, sha: str) -> None:
+    """For when a comment on this commit has just been written."""
+    now = project.now()
+    failures = sa.select(sa.func.min(Execution.completed_at)).where(Execution.examined_at <= now)
+    first = project.services.database.insert(FirstComment).values(repository_id=project.id, sha=sha, at=now)
+    with project.write() as session:
+        failed_at = session.scalar(failures.filter_by(repository_id=project.id, head_sha=sha, state=State.FAILED))
+        if failed_at and session.scalar(first.on_conflict_do_nothing().returning(FirstComment.sha)):
+            seconds = max(0, (now - failed_at).total_seconds())
             count(project, session, COMMENT_SECONDS, str(next(bound for bound in BUCKETS if seconds <= bound)))
             count(project, session, COMMENT_SECONDS_SUM, amount=seconds)

@@ -155,7 +155,7 @@ def _end_backfill(project: Project, session: Session, shas: set[str]) -> None:
     """A backfill may have overtaken a job's webhook, but a job that has just ended is not old."""
     ended = sa.delete(BackfilledCommit).filter_by(repository_id=project.id).where(BackfilledCommit.sha.in_(shas))
     for sha in list(session.scalars(ended.returning(BackfilledCommit.sha))) if shas else ():
-        project.mark_commit(session, sha)
+        project.schedule(session, Work.FETCH_CONTEXT, sha)
 
 
 def _fault(delivery: Delivery, error: Exception) -> str:

@@ -14,7 +14,7 @@ from app.builds.tables import Execution, Run
 from app.integrations.providers.interface import State
 from app.probes.queries import visible_runners
 from app.triage import other_pulls
-from app.triage.assessment import assess
+from app.triage.stored_verdicts import assess
 from classifiers.models import Kind, Verdict
 
 # A job that has not run for this long is taken to be gone, and an outage that nothing hit to be over.

@@ -11,10 +11,11 @@ from app.builds.fetch_runs import fetch_jobs, runs_of
 from app.builds.project import Project
 from app.builds.pull_tables import Pull
 from app.builds.pulls import record_pull
-from app.builds.record_runs import record_run, touch_commit
+from app.builds.record_runs import record_runs, touch_commit
 from app.builds.repositories import is_public, open_project, with_current_options
 from app.builds.statuses import fetch_statuses
 from app.builds.tables import BackfilledCommit, Commit, Repository, Run
+from app.core.tasks import Work
 from app.integrations.github import payloads
 from app.integrations.providers import actions
 from app.integrations.providers.interface import State
@@ -80,9 +81,9 @@ def _pulls_updated(project: Project, state: str, since: datetime) -> list[payloa
 
 def _record_runs(project: Project, found: list[payloads.Run]) -> None:
     with project.write() as session:
-        changed = {run.head_sha for run in found if record_run(project, session, actions.read_run(run))}
+        changed = record_runs(project, session, list(map(actions.read_run, found)))
         for sha in changed:
-            project.mark_commit(session, sha)
+            project.schedule(session, Work.FETCH_CONTEXT, sha)
         runs = [run for sha in changed for run in runs_of(project, session, sha) if run.provider == actions.NAME]
     # A PR's run that passed at once has nothing to tell.
     telling = [run for run in runs if run.base_branch or run.attempt > 1 or run.state != State.PASSED]
@@ -93,7 +94,7 @@ def _list_jobs(project: Project, runs: list[Run]) -> None:
     for run in runs:
         if fetch_jobs(project, run):
             with project.write() as session:
-                project.mark_commit(session, run.head_sha)
+                project.schedule(session, Work.FETCH_CONTEXT, run.head_sha)
 
 
 def _commits_in_doubt(project: Project) -> list[str]:

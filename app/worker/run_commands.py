@@ -10,13 +10,14 @@ from app.bot.commands import carry_out, subject_of, unanswered
 from app.bot.tables import Command, Origin
 from app.builds.project import Project
 from app.builds.repositories import with_current_options
+from app.builds.subjects import Subject
 from app.core.errors import Postponed, RemoteError
 from app.core.tasks import Work
-from app.triage.assessment import assess
-from app.worker.commit_context import Lookups
+from app.triage.stored_verdicts import assess
+from app.worker.commit_context import context_of
 
-# A command about failed jobs waits this long for their logs to be read.
-WAIT_FOR_LOGS = timedelta(minutes=1)
+# A command about failed jobs waits this long for their verdicts.
+WAIT_FOR_VERDICTS = timedelta(minutes=1)
 
 
 def obey_commands(project: Project, _subject: str) -> None:
@@ -43,7 +44,7 @@ def _obey(project: Project, command: Command) -> None:
         subject = subject_of(project, command)
         may_act = is_writer or bool(subject and subject.pull and subject.pull.author == command.login)
         if subject and may_act and _is_about_jobs(command):
-            _catch_up(project, subject.sha, command)
+            _catch_up(project, subject, command)
         command = carry_out(project, command.id, assess(project, subject) if subject else None, is_writer)
     answer(project, command)
 
@@ -59,12 +60,9 @@ def _is_about_jobs(command: Command) -> bool:
     return command.origin == Origin.LABEL or parse_request(command.text).verb in ("rerun", "mark", "probe")
 
 
-def _catch_up(project: Project, sha: str, command: Command) -> None:
-    """The command may have overtaken the webhooks of the jobs that it is about."""
-    lookups = Lookups(project, sha)
-    lookups.run(insist=True)
-    if lookups.unread and project.now() - command.received_at < WAIT_FOR_LOGS:
-        with project.write() as session:
-            for execution in lookups.unread:
-                project.schedule(session, Work.DIAGNOSE, execution.subject)
-        raise Postponed("logs are being read", 0.5)
+def _catch_up(project: Project, subject: Subject, command: Command) -> None:
+    context, assessment = context_of(project, subject.sha), assess(project, subject)
+    is_unjudged = any(job.failed for job in assessment.unread) or any(job.is_stale for job in assessment.jobs)
+    if (context.unread or is_unjudged) and project.now() - command.received_at < WAIT_FOR_VERDICTS:
+        project.schedule_alone(Work.FETCH_CONTEXT, subject.sha)
+        raise Postponed("failures are being judged", 0.5)

@@ -2,15 +2,16 @@
 
 import sqlalchemy as sa
 
-from app.builds.diagnose import examine
 from app.builds.follow_statuses import follow_statuses
 from app.builds.project import Project
 from app.builds.pulls import fetch_pull
 from app.builds.subjects import pull_subject
 from app.builds.tables import Status
-from app.triage.assessment import Assessment, assess
+from app.triage.assessment import Assessment
+from app.triage.judge import derive
 from app.worker import collect_test_results
-from app.worker.commit_context import Lookups
+from app.worker.commit_context import context_of
+from app.worker.diagnose import examine
 
 # Reading one round of logs can bring up more: a cancelled job may prove to be a time-out, which needs the base.
 # So can following statuses, first the commit's own and then the base's.
@@ -20,18 +21,17 @@ _ROUNDS = 5
 def triage_pull(project: Project, number: int) -> Assessment:
     pull, asked = fetch_pull(project, number), set[tuple[int, str]]()
     for _ in range(_ROUNDS):
-        lookups = Lookups(project, pull.head_sha, strict=True)
-        lookups.run(insist=True)
+        context = context_of(project, pull.head_sha, strict=True)
         fresh = _unsettled(project) - asked
         for subject in sorted({subject for _, subject in fresh}):
             follow_statuses(project, subject)
         asked |= fresh
-        if not lookups.unread and not fresh:
+        if not context.unread and not fresh:
             break
-        for execution in lookups.unread:
+        for execution in context.unread:
             examine(project, str(execution.id))
     collect_test_results.collect(project, pull.head_sha)
-    return assess(project, pull_subject(pull))
+    return derive(project, pull_subject(pull))
 
 
 def _unsettled(project: Project) -> set[tuple[int, str]]:

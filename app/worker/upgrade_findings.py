@@ -9,8 +9,6 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.builds.diagnose import store_diagnosis
-from app.builds.diagnose_again import IS_OUTDATED, reread
 from app.builds.finding_tables import StoredDiagnosis, StoredFinding, StoredLog
 from app.builds.project import Project
 from app.builds.services import Services
@@ -21,13 +19,13 @@ from app.flaky_tests.tasks import Environment, mark_environment
 from app.probes.queries import hypotheses_of_executions
 from app.probes.results import read_replay
 from app.probes.tables import Hypothesis, Probe
+from app.worker.diagnose import store_diagnosis
+from app.worker.diagnose_again import IS_OUTDATED, reread
 from classifiers.models import Finding
 from classifiers.signatures import VERSION
 
 # One task's share, so that a stop loses little and the repository's other work has its turn.
 BATCH = 25
-# How often what waits for the upgrade looks again.
-WAIT_SECONDS = 60
 
 _WITH_LOGS = sa.select(Execution).join(StoredDiagnosis).join(StoredLog).where(IS_OUTDATED)
 
@@ -38,16 +36,14 @@ def start_upgrade(services: Services) -> None:
     with services.database.write() as session:
         for repository_id in ids:
             services.queue.schedule(session, Task(Work.UPGRADE_FINDINGS, repository_id))
+        for repository_id in session.scalars(sa.select(Repository.id).filter_by(is_gone=False)).all():
+            services.queue.schedule(session, Task(Work.JUDGE_AFTER_UPGRADE, repository_id))
         for workflow in session.scalars(sa.select(Workflow).filter_by(was_merged=True)).all():
             project = Project(services, session.get_one(Repository, workflow.repository_id))
             families = sa.select(Job.family).filter_by(repository_id=project.id, workflow=workflow.label).distinct()
             for family in session.scalars(families).all():
                 mark_environment(project, session, Environment(workflow.label, family))
             workflow.was_merged = False
-
-
-def is_upgrading(project: Project) -> bool:
-    return project.services.queue.is_open(Task(Work.UPGRADE_FINDINGS, project.id))
 
 
 def upgrade_newest(project: Project, _subject: str) -> None:

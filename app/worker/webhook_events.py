@@ -13,14 +13,17 @@ from app.builds.project import Project
 from app.builds.pulls import record_pull
 from app.builds.record_runs import record_job, record_run, touch_commit
 from app.builds.statuses import record_status
+from app.core.tasks import Work
 from app.integrations.github import payloads
 from app.integrations.github.payloads import Payload
 from app.integrations.providers import actions, statuses
 from app.integrations.providers.interface import JobReport, State
 from app.worker.tables import Delivery
 
-# Most events only move a job along. A short wait lets one review serve many of them.
-ROUTINE_DELAY_SECONDS = 1
+# Most events only move a job along. The comment's counts catch up this much later, or when the run ends.
+ROUTINE_DELAY_SECONDS = 30
+# For a cancelled job, and one that does not fit what is known of its run. They come in bursts, and one look serves all.
+BURST_DELAY_SECONDS = 1
 _BUTTON_COMMANDS = {"rerun_flaky": "rerun", "rerun_failed": "rerun failed", "refresh": "refresh"}
 
 
@@ -82,15 +85,22 @@ def job_report(payload: Any) -> JobReport | None:
 
 def workflow_job(project: Project, session: Session, payload: Any, _delivery: Delivery) -> None:
     report = job_report(payload)
-    if report and record_job(project, session, report):
-        is_urgent = report.state == State.FAILED or report.attempt > 1
-        project.mark_commit(session, report.head_sha, 0 if is_urgent else ROUTINE_DELAY_SECONDS)
+    if report is None or (execution := record_job(project, session, report)) is None:
+        return
+    run, delay = execution.run, ROUTINE_DELAY_SECONDS
+    if execution.state == State.FAILED and not run.has_context:
+        delay = 0
+    elif execution.state == State.CANCELLED or run.event is None or run.state.is_final:
+        delay = BURST_DELAY_SECONDS
+    project.schedule(session, Work.FETCH_CONTEXT, run.head_sha, delay)
+    if execution.attempt > 1:
+        project.schedule(session, Work.JUDGE, run.head_sha)
 
 
 def workflow_run(project: Project, session: Session, payload: Any, _delivery: Delivery) -> None:
     report = actions.read_run(RunEvent.model_validate(payload).workflow_run)
     if record_run(project, session, report):
-        project.mark_commit(session, report.head_sha)
+        project.schedule(session, Work.FETCH_CONTEXT, report.head_sha)
 
 
 def pull_request(project: Project, session: Session, payload: Any, delivery: Delivery) -> None:
@@ -100,7 +110,7 @@ def pull_request(project: Project, session: Session, payload: Any, delivery: Del
     if event.action in ("opened", "synchronize"):
         link.base_sha = pull.base.sha
     if event.label and event.label.name.casefold() == project.options.autotester.automerge_label.casefold():
-        project.mark_commit(session, link.sha)
+        project.schedule(session, Work.FETCH_CONTEXT, link.sha)
     if event.action == "labeled" and event.label:
         # Whether it is the retest label is decided later, with the repository's current options.
         record_command(
@@ -119,7 +129,7 @@ def pull_request(project: Project, session: Session, payload: Any, delivery: Del
 def pull_request_review(project: Project, session: Session, payload: Any, _delivery: Delivery) -> None:
     """Reviews are not stored: whoever needs an approval asks GitHub."""
     link = record_pull(project, session, PullEvent.model_validate(payload).pull_request)
-    project.mark_commit(session, link.sha)
+    project.schedule(session, Work.FETCH_CONTEXT, link.sha)
 
 
 def issue_comment(project: Project, session: Session, payload: Any, delivery: Delivery) -> None:
@@ -172,7 +182,7 @@ def merge_group(project: Project, session: Session, payload: Any, _delivery: Del
     if event.action == "checks_requested":
         group = event.merge_group
         touch_commit(project, session, group.head_sha).queued_for = group.base_ref.removeprefix("refs/heads/")
-        project.mark_commit(session, group.head_sha)
+        project.schedule(session, Work.FETCH_CONTEXT, group.head_sha)
 
 
 def repository(project: Project, _session: Session, _payload: Any, _delivery: Delivery) -> None:

@@ -91,7 +91,7 @@ def _list(history: History, outcome: Outcome, with_misses: bool) -> None:
 
 def _shrunk(history: History, wanted: Wrong) -> str:
     def found(candidate: History) -> list[str]:
-        wrongs = check(candidate, in_disorder_too=wanted == Wrong.ORDER).wrongs
+        wrongs = check(candidate, in_disorder_too=wanted in (Wrong.ORDER, Wrong.STORED)).wrongs
         return [what for (wrong, _), what in wrongs.items() if wrong == wanted]
 
     short = shrink(history, lambda candidate: bool(found(candidate)))
@@ -112,7 +112,8 @@ def _report(counts: Counter[str]) -> bool:
     for cause in causes:
         print(f"  {cause}: {_share(counts[f'{cause} excused'], counts[cause])}")
     print(f"Verdicts that depend on the order of events: {_share(counts[Wrong.ORDER], counts['compared'])}")
-    is_safe = not (counts[Wrong.GATE] or counts[Wrong.CONFIRMED] or counts[Wrong.ORDER])
+    print(f"Stored verdicts that differ from freshly derived ones: {_share(counts[Wrong.STORED], counts['compared'])}")
+    is_safe = not any(counts[wrong] for wrong in (Wrong.GATE, Wrong.CONFIRMED, Wrong.ORDER, Wrong.STORED))
     tentative = counts[Wrong.TENTATIVE] + counts[Wrong.FULL_DISK]
     return is_safe and tentative <= MOST_TENTATIVE * own and excused >= LEAST_EXCUSED * others
 

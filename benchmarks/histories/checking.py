@@ -25,6 +25,7 @@ class Wrong(StrEnum):
     # Until it fails again, no log tells such a change from a machine whose disk is full.
     FULL_DISK = "excused tentatively, having filled the disk"
     ORDER = "depends on the order of events"
+    STORED = "is not what a fresh judging gives"
 
 
 @dataclass
@@ -73,6 +74,8 @@ def _compare_in_disorder(history: History, in_order: dict[JobKey, str], outcome:
         for _ in repository.play():
             service.hear()
         in_disorder = _last_word(service, repository, second)
+        differences = [each for proposal in repository.live_proposals for each in service.differences(proposal.sha)]
+    outcome.wrongs.update({(Wrong.STORED, (number, "")): what for number, what in enumerate(differences)})
     outcome.wrongs, outcome.compared = second.wrongs | outcome.wrongs, len(in_order)
     for key in sorted(in_order.keys() | in_disorder.keys()):
         if (one := in_order.get(key)) != (other := in_disorder.get(key)):

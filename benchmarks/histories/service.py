@@ -11,7 +11,6 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.builds.diagnose import store_diagnosis
 from app.builds.fetch_diffs import fetch_comparisons
 from app.builds.finding_tables import StoredDiagnosis
 from app.builds.project import Project
@@ -26,9 +25,12 @@ from app.flaky_tests.record_results import record_log
 from app.integrations.github import payloads
 from app.integrations.providers import actions
 from app.integrations.providers.interface import State
-from app.triage.assessment import Assessment, assess
+from app.triage.assessment import Assessment
 from app.triage.gate import Gate, gate
+from app.triage.judge import derive
+from app.triage.stored_verdicts import assess
 from app.worker.deliveries import Arrival, store_deliveries
+from app.worker.diagnose import store_diagnosis
 from app.worker.reconcile import reconcile
 from classifiers.diagnosis import diagnose
 from classifiers.masking import mask_chunks
@@ -87,7 +89,7 @@ class Judge(Service):
         if (subject := self._subject(sha)) is None:
             return None
         fetch_comparisons(self.project, subject)
-        assessment = assess(self.project, subject)
+        assessment = derive(self.project, subject)
         return assessment, gate(assessment) == Gate.OPEN
 
     def _record(self, session: Session, run: Run) -> None:
@@ -142,6 +144,17 @@ class WholeService(Service):
         """The verdicts, and whether the check run that GitHub shows has passed."""
         is_open = any(check.fields.get("conclusion") == "success" for check in self.repo.checks(sha)[-1:])
         return (assess(self.project, subject), is_open) if (subject := self._subject(sha)) else None
+
+    def differences(self, sha: str) -> list[str]:
+        """Between the stored verdicts and those that the observations give now."""
+        subject = self._subject(sha)
+        stored, fresh = (
+            {job.attempts.latest.id: (job.name, job.ruling) for job in how(self.project, subject).jobs}
+            if subject
+            else {}
+            for how in (assess, derive)
+        )
+        return [f"{stored.get(key)} is stored, but {job}" for key, job in fresh.items() if stored.get(key) != job]
 
     def _deliver(self, keep: int) -> None:
         self._held, due = self._held[:keep], self._held[keep:]

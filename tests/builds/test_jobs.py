@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from app.builds import diagnose
+from app.worker import diagnose
 from tests.logs import COMPILE_ERROR, CONDA, CUSPARSE, LOST_RUNNER, failing_test
 
 TIME_OUT = "The job has exceeded the maximum execution time of 30m0s"

@@ -14,6 +14,8 @@ from app.core.settings import Settings
 
 REVISIONS = sorted(path.name[:4] for path in (Path(__file__).parents[2] / "migrations/versions").glob("0*.py"))
 SAMPLES = {int: 1, float: 1.5, str: "é", bool: True, bytes: b"\0", datetime: datetime.fromisoformat("2026-01-02")}
+# Bookkeeping that nothing needs any more.
+DROPPED = {"executions.announced"}
 
 
 @pytest.fixture
@@ -39,7 +41,9 @@ def fill(connection):
     metadata.reflect(connection)
     tables = [table for table in metadata.sorted_tables if table.name != "alembic_version"]
     for table in tables:
-        values = {c.name: ["json"] if isinstance(c.type, sa.JSON) else SAMPLES[c.type.python_type] for c in table.c}
+        values = {
+            c.name: [{"kind": "json"}] if isinstance(c.type, sa.JSON) else SAMPLES[c.type.python_type] for c in table.c
+        }
         connection.execute(table.insert().values(values))
     return tables
 
@@ -49,8 +53,9 @@ def test_a_database_filled_at_an_earlier_migration_keeps_everything(database_url
     database = open_database(Settings(_env_file=None, data_dir=tmp_path, database_url=database_url))
     migrate(database, revision)
     with database.engine.begin() as connection:
-        before = {table: connection.execute(table.select()).one() for table in fill(connection)}
+        queries = [sa.select(*(c for c in table.c if str(c) not in DROPPED)) for table in fill(connection)]
+        before = [connection.execute(query).one() for query in queries]
     migrate(database)
     with database.engine.connect() as connection:
-        assert {table: connection.execute(table.select()).one() for table in before} == before
+        assert [connection.execute(query).one() for query in queries] == before
     database.engine.dispose()

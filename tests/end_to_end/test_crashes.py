@@ -1,10 +1,14 @@
 """`citriage serve` as a process: how soon it answers, and what survives `kill -9`."""
 
+import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
+from dbos import DBOSClient, DBOSPortableJSONSerializer
 
+from app.core.tasks import Work
 from tests.logs import CUSPARSE
 from tests.world import ProcessWorld, wait_for
 
@@ -52,6 +56,22 @@ def test_a_kill_at_any_point_still_gives_exactly_one_comment(world):
     for pull in pulls:
         assert "cusparseScsrmm2" in world.comment(pull)
     assert len(world.requests("POST", "/comments$")) == 3
+
+
+def test_serve_replaces_its_worker_and_dbos_keeps_the_schedule(make_world):
+    world = make_world(ProcessWorld)
+    children = Path(f"/proc/{world.server.pid}/task/{world.server.pid}/children").read_text().split()
+    os.kill(int(children[0]), signal.SIGKILL)
+    pull = fail_a_job(world)
+    wait_for(lambda: world.own_comments(pull))
+    assert "The worker process has died" in world.server.output.read_text()
+
+    world.settle(0)
+    asked = len(world.requests("GET", "/app/hook/deliveries$"))
+    dbos = DBOSClient(system_database_engine=world.database.engine, serializer=DBOSPortableJSONSerializer())
+    dbos.trigger_schedule(Work.FETCH_MISSED_DELIVERIES)
+    wait_for(lambda: len(world.requests("GET", "/app/hook/deliveries$")) > asked)
+    assert "Traceback" not in world.server.output.read_text()
 
 
 def test_a_worker_takes_over_from_a_server_that_stays_dead(world):

@@ -1,10 +1,10 @@
-"""Ways to excuse a real failure, or to blame an innocent change, against `citriage serve` as a process."""
+"""Ways to excuse a real failure, or to blame an innocent change, from the webhook to the comment, on both databases."""
 
 import pytest
 
 from tests.conftest import empty_database
 from tests.logs import COMPILE_ERROR, CONDA, NOTHING, failing_test
-from tests.world import ProcessWorld
+from tests.world import InlineWorld
 
 NOT_YOUR_FAULT = "None of these failures appear to be your fault"
 
@@ -13,7 +13,7 @@ NOT_YOUR_FAULT = "None of these failures appear to be your fault"
 def world(request, tmp_path_factory):
     with (
         empty_database(request.param) as url,
-        ProcessWorld(tmp_path_factory.mktemp("world"), database_url=url, writes_per_minute=1000) as world,
+        InlineWorld(tmp_path_factory.mktemp("world"), database_url=url, writes_per_minute=1000) as world,
     ):
         yield world
 

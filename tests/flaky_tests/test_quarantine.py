@@ -166,7 +166,7 @@ def test_an_issue_is_opened_once_closed_on_recovery_and_reopened_on_relapse(worl
     world.github.misbehave("POST", "/issues$", status=502, takes_effect=True)
     land(world, repo, "R", failures={f"{OVERLAP}": "Timeout for @everyone"})
     (issue,) = repo.state.issues.values()
-    assert issue["title"] == "Flaky test: tests.test_streams.test_copy_overlaps_compute"
+    assert issue["title"] == "Flaky test: tests/test_streams.py::test_copy_overlaps_compute"
     assert "```text\nTimeout for @everyone\n```" in issue["body"]
     monkeypatch.setattr(rates, "MIN_PASSES_TO_RECOVER", 1)
     land(world, repo, "." * 7)

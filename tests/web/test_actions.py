@@ -82,10 +82,9 @@ def test_an_override_needs_a_writer_and_a_reason(world, pull):
     assert "needs write access" in signed_in(world, "contributor").submit(f"{PAGE}/mark", **form, reason="mine")
     assert "give a reason" in writer.submit(f"{PAGE}/mark", **form, reason=" ")
     assert world.verdict(pull, "build") == "legit tentative"
-    assert "maintainer marked this job infra: an old legit image" in writer.submit(
-        f"{PAGE}/mark", **form, reason="an old legit image"
-    )
+    assert "The verdict is overridden" in writer.submit(f"{PAGE}/mark", **form, reason="an old legit image")
     assert world.verdict(pull, "build") == "infra confirmed"
+    assert "maintainer marked this job infra: an old legit image" in writer.read(PAGE)
 
 
 def test_a_jobs_name_cannot_turn_an_override_on_another_job(world):

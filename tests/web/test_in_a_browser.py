@@ -74,8 +74,8 @@ def test_from_the_comment_to_a_confirmed_verdict(make_world, page):
         page.get_by_role("link", name="contributor").click()
         page.get_by_role("button", name="Rerun").press("Enter")
         expect(page.get_by_role("status")).to_have_text("The rerun is queued.")
-        expect(page.locator(".standing")).to_have_text("checking")
         world.settle()
+        expect(page.locator(".standing")).to_have_text("checking")
         assert run.run.attempt == 2
         run.succeed()
         world.wait(seconds=15)

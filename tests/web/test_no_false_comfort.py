@@ -109,7 +109,7 @@ def test_an_earlier_commits_excuse_does_not_cover_a_later_failure(world, repo):
     world.settle()
     run.fail("build", CUSPARSE)
     world.settle()
-    assert "1 unknown 1 flaky" in Person(world).read(f"{ROOT}/pulls/1")
+    assert "1 legit 1 flaky" in Person(world).read(f"{ROOT}/pulls/1")
 
 
 def test_the_overview_has_the_verdicts_of_the_pages_that_it_links_to(world):

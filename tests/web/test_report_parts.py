@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 import sqlalchemy as sa
 
-from app.builds import diagnose
 from app.builds.finding_tables import StoredFinding
 from app.builds.scan_log import diagnose_log
 from app.builds.tables import Job
+from app.worker import diagnose
 from classifiers.models import RunnerUp
 from tests.logs import failing_test
 from tests.web.browsing import Person

@@ -16,6 +16,7 @@ from app.builds.pull_tables import Pull
 from app.builds.pulls import fetch_pull
 from app.builds.repositories import with_current_options
 from app.core.errors import RemoteError
+from app.core.tasks import Work
 from app.integrations.github.merging import merge
 
 # Jenkins sends no webhook for these builds. It is asked after a tenth of the round's age, within these bounds.
@@ -154,7 +155,7 @@ def _store(project: Project, pull: Pull, outcome: Outcome) -> None:
         for name, value in {"sha": pull.head_sha, **asdict(outcome)}.items():
             setattr(inspection, name, value)
         if session.is_modified(inspection):
-            project.mark_commit(session, pull.head_sha)
+            project.schedule(session, Work.JUDGE, pull.head_sha)
         if outcome.phase in (Phase.OFF, Phase.CLOSED):
             release_place(project, session, pull.head_sha)
         open_rounds = [round_ for round_ in rounds_of(project, session, pull.number) if not round_.is_over]

@@ -12,10 +12,12 @@ from app.builds.project import Project
 from app.builds.pull_tables import Pull
 from app.builds.statuses import fetch_statuses
 from app.builds.subjects import pull_subject
+from app.core.tasks import Work
 from app.integrations.github.merging import labeller
 from app.integrations.providers.interface import State
 from app.integrations.providers.jenkins.provider import AutoTester
-from app.triage.assessment import Assessment, assess
+from app.triage.assessment import Assessment
+from app.triage.stored_verdicts import assess
 from classifiers.models import Verdict
 
 
@@ -53,7 +55,7 @@ def after_failure(project: Project, pull: Pull, rounds: list[Round]) -> Outcome:
     if any(build.state == BuildState.STOPPED and not build.stop_as for build in latest.builds):
         return Outcome(Phase.FAILED, "A build was stopped in Jenkins.")
     failed = {b.execution_id for b in latest.builds if b.state in (BuildState.FAILED, BuildState.NEVER_STARTED)}
-    jobs = [job for job in assess(project, pull_subject(pull)).jobs if not job.attempts.latest.is_unread]
+    jobs = [job for job in _assess(project, pull).jobs if not job.is_stale]
     own = [
         job
         for job in jobs
@@ -82,9 +84,17 @@ def before_merge(project: Project, pull: Pull) -> Outcome:
         return Outcome(Phase.BY_HAND, note, approver)
     fetch_statuses(project, pull.head_sha, required=True)
     fetch_commit_runs(project, pull.head_sha)
-    if obstacle := _obstacle(assess(project, pull_subject(pull))):
+    if obstacle := _obstacle(_assess(project, pull)):
         return Outcome(Phase.MERGE_HELD, obstacle, approver)
     return Outcome(Phase.MERGING, approver=approver)
+
+
+def _assess(project: Project, pull: Pull) -> Assessment:
+    assessment = assess(project, pull_subject(pull))
+    if any(job.is_stale for job in assessment.jobs):
+        # The judge wakes the AutoTester again.
+        project.schedule_alone(Work.JUDGE, pull.head_sha)
+    return assessment
 
 
 def _obstacle(assessment: Assessment) -> str | None:
@@ -94,5 +104,4 @@ def _obstacle(assessment: Assessment) -> str | None:
     failed = [job for job in assessment.jobs if not job.attempts.is_allowed_to_fail]
     if unexcused := [job for job in failed if not job.ruling.verdict.excuses]:
         return f"`{unexcused[0].name}` failed earlier on this commit, and nothing excuses that."
-    is_done = snapshot.finished and assessment.is_complete and all(run.is_listed for run in snapshot.runs)
-    return None if is_done else "Other CI has not finished."
+    return None if assessment.is_final else "Other CI has not finished."

@@ -13,6 +13,7 @@ from app.builds.project import Project
 from app.builds.pull_tables import Pull
 from app.builds.record_runs import record_listing
 from app.builds.tables import PENDING, Execution, Rerun, RerunState, Run
+from app.core.tasks import Work
 from app.integrations.providers.interface import JobReport, RunReport, State
 from app.integrations.providers.jenkins.provider import REST_OF_THE_BUILD, AutoTester
 
@@ -85,7 +86,7 @@ def release_place(project: Project, session: Session, sha: str) -> None:
     if session.scalars(
         sa.delete(Run).where(*_own_runs(project, sha), Run.state == State.WAITING).returning(Run.id)
     ).all():
-        project.mark_commit(session, sha)
+        project.schedule(session, Work.FETCH_CONTEXT, sha)
 
 
 def record_round(project: Project, session: Session, round_: Round) -> None:
@@ -99,7 +100,7 @@ def record_round(project: Project, session: Session, round_: Round) -> None:
         )
         session.execute(queued.values(provider_id=build.execution_id))
     record_listing(project, session, run, [_job(project, run, round_, build) for build in round_.builds])
-    project.mark_commit(session, round_.sha)
+    project.schedule(session, Work.FETCH_CONTEXT, round_.sha)
 
 
 def _own_runs(project: Project, sha: str) -> list[sa.ColumnElement[bool]]:

@@ -59,6 +59,7 @@ class JobOut(BaseModel):
     replaced: bool = Field(description="A newer run of the workflow has this job's current result.")
     allowed_to_fail: bool = Field(description="Its run passed all the same, as with `continue-on-error`.")
     new_intermittent: bool
+    stale: bool = Field(description="There is news since it was judged, or another release or other options did.")
     findings: list[FindingOut]
     evidence: list[Evidence]
     changes: list[Change] = Field(description="Versions that differ from the job's last pass on the base branch.")
@@ -79,6 +80,7 @@ class JobOut(BaseModel):
             replaced=job.attempts.superseded,
             allowed_to_fail=job.attempts.is_allowed_to_fail,
             new_intermittent=job.ruling.new_intermittent,
+            stale=job.is_stale,
             findings=[FindingOut.of(failure) for failure in job.failures],
             evidence=list(job.ruling.evidence),
             changes=list(job.changes),

@@ -1,4 +1,4 @@
-"""Verdicts as JSON. They are derived on each request, so they are never staler than what is stored."""
+"""Verdicts as JSON."""
 
 from typing import Annotated, Any
 from uuid import uuid4
@@ -10,13 +10,12 @@ from app.bot.comment import summary_of
 from app.bot.tables import Origin
 from app.builds.project import Project
 from app.builds.pull_tables import Pull
-from app.builds.subjects import Subject, landed_subject, proposals_at, pull_subject
-from app.triage.assessment import assess
+from app.builds.subjects import Subject, pull_subject, subjects_at
 from app.triage.decide import is_distrusted
 from app.triage.rule_records import flaky_rules, rule_record
+from app.triage.stored_verdicts import assess, verdict_history
 from app.web.api.access import IsWriter, ReadableProject, require_admin
 from app.web.api.schemas import CommitOut, RerunIn, RerunOut, RuleOut
-from app.worker.verdict_history import verdict_history
 
 _ERRORS: dict[int | str, dict[str, Any]] = {
     401: {"description": "The token is wrong"},
@@ -34,7 +33,8 @@ def get_pull(project: ReadableProject, is_writer: IsWriter, number: Number) -> C
 @router.get("/commits/{sha}", summary="The verdicts on a commit of a branch, a nightly run or a merge queue")
 def get_commit(project: ReadableProject, is_writer: IsWriter, sha: str) -> CommitOut:
     with project.read() as session:
-        subject = next(iter(proposals_at(project, session, sha)), None) or landed_subject(project, session, sha)
+        subjects = subjects_at(project, session, sha)
+    subject = next((each for each in subjects if each.is_proposed), next(iter(subjects), None))
     if subject is None:
         raise HTTPException(404, "No such commit is known. Give its full SHA.")
     return _describe(project, subject, is_writer)
@@ -82,5 +82,5 @@ def _pull_subject(project: Project, number: int) -> Subject:
 def _describe(project: Project, subject: Subject, is_writer: bool) -> CommitOut:
     assessment = assess(project, subject)
     with project.read() as session:
-        history = verdict_history(project, session, assessment)
+        history = verdict_history(project, session, subject)
     return CommitOut.of(assessment, summary_of(project, assessment, is_writer), history)

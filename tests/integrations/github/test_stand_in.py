@@ -23,6 +23,7 @@ def test_replies_requests_and_webhooks_follow_githubs_description(make_world):
     run.succeed()
     repo.press(repo.checks(pull.sha)[-1], "refresh", "maintainer")
     pull.label("maintainer", "AT: RETEST").review("maintainer")
+    repo.open_pull().start_run("build")
     deliveries += world.hub.outbox
     world.settle()
     project = fetch_project(world.services, repo.state.full_name)

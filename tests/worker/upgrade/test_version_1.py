@@ -5,12 +5,11 @@ from unittest.mock import Mock
 
 import pytest
 
-from app.builds import diagnose_again
 from app.builds.finding_tables import StoredDiagnosis, StoredFinding
 from app.core.log_store import FolderStore
-from app.core.tasks import Task, Work
+from app.core.tasks import UPGRADE_WAIT_SECONDS, Task, Work
 from app.flaky_tests.tables import Quarantine
-from app.worker import upgrade_findings
+from app.worker import diagnose_again, upgrade_findings
 from app.worker.handlers import handle
 from tests.logs import COMPILE_ERROR, LOST_RUNNER, failing_test
 from tests.worker.upgrade.fixtures import SETTINGS, restore_backup, unpack_installation
@@ -41,7 +40,7 @@ def open_old(make_world, tmp_path):
 
 def run_upgrade(world):
     upgrade_findings.start_upgrade(world.services)
-    world.settle(2 * upgrade_findings.WAIT_SECONDS)
+    world.settle(2 * UPGRADE_WAIT_SECONDS)
 
 
 def propose(story, job, output, workflow="Checks"):

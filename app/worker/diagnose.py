@@ -13,13 +13,18 @@ from app.builds.download_log import download_log, note_lines, store_notes, store
 from app.builds.finding_tables import StoredDiagnosis, StoredFinding
 from app.builds.project import Project
 from app.builds.pulls import pulls_at
-from app.builds.record_runs import touch_commit
+from app.builds.repositories import with_current_options
 from app.builds.scan_log import diagnose_log, diagnose_notes, tested_base
+from app.builds.stale_verdicts import (
+    mark_execution,
+)
 from app.builds.tables import Execution
 from app.core.errors import Postponed, RemoteError
 from app.core.log_blocks import PackedLog
 from app.core.tasks import Work
+from app.flaky_tests.record_results import record_log
 from app.integrations.providers.interface import State
+from app.worker import collect_test_results
 from classifiers.masking import mask_text
 from classifiers.models import Diagnosis, LogError
 from classifiers.signatures import VERSION
@@ -39,9 +44,9 @@ class Reading:
 
 
 def examine(project: Project, subject: str) -> None:
+    query = sa.select(Execution, StoredDiagnosis).outerjoin(StoredDiagnosis)
     with project.read() as session:
-        execution = session.get_one(Execution, int(subject.rpartition("/")[2]))
-        earlier = session.get(StoredDiagnosis, execution.id)
+        execution, earlier = session.execute(query.where(Execution.id == int(subject.rpartition("/")[2]))).one()
     if not execution.is_unread and not (earlier and earlier.log_fault):
         return
     notes = None
@@ -63,13 +68,17 @@ def examine(project: Project, subject: str) -> None:
         if not provider.is_time_out(notes or []):
             _save(project, execution, None, tries=0)
             return
-    _save(project, execution, _read_safely(project, execution, notes), tries=earlier.log_tries + 1 if earlier else 1)
+    reading = _read_safely(project, execution, notes)
+    if execution.run.has_context:
+        # The run's first failure has its reports read with the commit's context.
+        collect_test_results.collect(project, execution.head_sha)
+    _save(project, execution, reading, tries=earlier.log_tries + 1 if earlier else 1)
 
 
 def _read_safely(project: Project, execution: Execution, notes: list[str] | None) -> Reading:
     try:
         return _read(project, execution, notes)
-    except Postponed:
+    except (Postponed, RemoteError):
         raise
     except Exception as error:
         log.exception("Could not diagnose %s", execution.url)
@@ -86,7 +95,9 @@ def _read(project: Project, execution: Execution, notes: list[str] | None) -> Re
     try:
         packed = download_log(project, execution, notes or [])
     except (RemoteError, LogError) as error:
-        return _read_notes(project, execution, _notes(project, execution) if notes is None else notes, error)
+        notes = _notes(project, execution) if notes is None else notes
+        return _read_notes(_with_rules(project, execution), execution, notes, error)
+    project = _with_rules(project, execution)
     diagnosis = diagnose_stored(project, packed)
     if not diagnosis.verdict.excuses and (passing := _passing_log(project, execution)):
         diagnosis = diagnose_stored(project, packed, passing)
@@ -99,6 +110,11 @@ def _read(project: Project, execution: Execution, notes: list[str] | None) -> Re
         missing = unknown_findings.gap("The test results could not be read", f"{error}.")
         return Reading(replace(diagnosis, findings=(*diagnosis.findings, missing)), base, missing.text)
     return Reading(unknown_findings.with_tests(diagnosis, tests), base)
+
+
+def _with_rules(project: Project, execution: Execution) -> Project:
+    """A new push may come with new rules. They are asked for only now, so that the log is asked for first."""
+    return with_current_options(project, newer_than=None if execution.run.base_branch else execution.run.created_at)
 
 
 def led_by_notes(project: Project, diagnosis: Diagnosis, notes: bytes, packed: PackedLog) -> Diagnosis:
@@ -153,27 +169,22 @@ def _passing_log(project: Project, execution: Execution) -> PackedLog | None:
 
 
 def _save(project: Project, execution: Execution, reading: Reading | None, tries: int) -> None:
+    query = sa.select(Execution, StoredDiagnosis).outerjoin(StoredDiagnosis).where(Execution.id == execution.id)
     with project.write() as session:
-        execution = session.get_one(Execution, execution.id)
-        execution.examined_at, execution.announced = project.now(), False
+        execution, stored = session.execute(query).one()
+        execution.examined_at = project.now()
         if reading:
             execution.state = State.FAILED
             execution.tested_base_sha = reading.tested_base_sha or execution.tested_base_sha
-            _save_reading(session, execution, reading, tries)
+        mark_execution(project, session, execution)
+        if reading:
+            stored = stored or StoredDiagnosis(execution_id=execution.id)
+            stored.changes = [asdict(change) for change in reading.diagnosis.changes]
+            stored.log_fault, stored.log_tries = reading.log_fault, tries
+            store_diagnosis(session, execution, stored, reading.diagnosis)
+            record_log(project, session, execution)
             if reading.log_fault and tries <= len(RETRY_SECONDS):
                 project.schedule(session, Work.DIAGNOSE, execution.subject, RETRY_SECONDS[tries - 1])
-        touch_commit(project, session, execution.head_sha)
-        project.mark_commit(session, execution.head_sha)
-
-
-def _save_reading(session: Session, execution: Execution, reading: Reading, tries: int) -> None:
-    stored = StoredDiagnosis(
-        execution_id=execution.id,
-        changes=[asdict(change) for change in reading.diagnosis.changes],
-        log_fault=reading.log_fault,
-        log_tries=tries,
-    )
-    store_diagnosis(session, execution, stored, reading.diagnosis)
 
 
 def store_diagnosis(session: Session, execution: Execution, stored: StoredDiagnosis, diagnosis: Diagnosis) -> None:
@@ -181,8 +192,9 @@ def store_diagnosis(session: Session, execution: Execution, stored: StoredDiagno
     stored.failed_tests, stored.environment = list(diagnosis.failed_tests), diagnosis.environment
     stored.stopped_early, stored.runners_up = diagnosis.stopped_early, list(map(asdict, diagnosis.runners_up))
     stored.signature_version = VERSION
-    session.merge(stored)
-    session.execute(sa.delete(StoredFinding).filter_by(execution_id=execution.id))
+    if stored in session:
+        session.execute(sa.delete(StoredFinding).filter_by(execution_id=execution.id))
+    session.add(stored)
     findings = diagnosis.findings or unknown_findings.unread("Nothing in the log looks like a failure.").findings
     place = {"execution_id": execution.id, "repository_id": execution.repository_id}
     session.add_all(

@@ -6,13 +6,13 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from app.builds import unknown_findings
-from app.builds.diagnose import diagnose_stored, last_pass_on_base, led_by_notes
 from app.builds.download_log import stored_log
 from app.builds.finding_tables import StoredDiagnosis
 from app.builds.project import Project
 from app.builds.tables import Execution
 from app.core.errors import Postponed
 from app.core.log_blocks import PackedLog, read_lines
+from app.worker.diagnose import diagnose_stored, last_pass_on_base, led_by_notes
 from classifiers.models import Diagnosis, Finding
 from classifiers.signatures import VERSION
 

@@ -1,0 +1,184 @@
+"""The task that brings a commit's verdicts up to date, and asks for what follows from them. It uses no network."""
+
+from datetime import timedelta
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from app.bot.check_run import check_content, has_check, is_gated, want_check
+from app.bot.comment import comment_body, summary_of, want_comment
+from app.builds.project import Project
+from app.builds.snapshot import Snapshot, take_snapshot
+from app.builds.stale_verdicts import live_commits
+from app.builds.subjects import proposals_at, subjects_of
+from app.builds.tables import Commit
+from app.core.tasks import UPGRADE_WAIT_SECONDS, Task, Work
+from app.flaky_tests.fetch_reports import runs_to_visit
+from app.integrations.providers.interface import State
+from app.probes.planning import plan
+from app.triage.assessment import Assessment
+from app.triage.gate import Gate, gate
+from app.triage.probe_candidates import proposals_of
+from app.triage.stored_verdicts import StoredVerdicts, assess, copy_to_findings
+from app.worker import counters, run_autotester
+from app.worker.automatic_reruns import plan_reruns
+from app.worker.backfill import is_backfilled
+from app.worker.collect_test_results import has_unread_reports
+from app.worker.commit_context import SOONEST_RETRY
+
+# Commits that one task of an upgrade judges.
+BATCH = 25
+JOBS_WITHOUT_REST = 20
+REST_PER_JOB = timedelta(milliseconds=80)
+LONGEST_REST = timedelta(seconds=8)
+
+
+def judge_commit(project: Project, sha: str) -> None:
+    with project.read() as session:
+        if (commit := session.get(Commit, (project.id, sha))) is None:
+            return
+        is_quiet = is_backfilled(project, session, sha)
+    verdicts = update_verdicts(project, commit)
+    proposals = _proposals(verdicts)
+    timers = [_request_experiments(project, assessment) for assessment in proposals if not is_quiet]
+    if any(has_changed for has_changed, _ in timers):
+        proposals = _proposals(verdicts := update_verdicts(project, commit))
+    delays = [delay for _, delay in timers if delay] + _timers(project, verdicts)
+    if not proposals or project.repository.config_checked_at is None:
+        # Until the options have been read, we might post where they ask for shadow mode.
+        return
+    if not is_quiet or is_gated(project):
+        _report(project, commit, proposals, is_quiet)
+    if project.options.autotester.jobs and not is_quiet:
+        run_autotester.follow(project, sha)
+    if rest := _rest(project, commit, proposals[0]):
+        with project.services.database.write() as session:
+            project.services.queue.rest(session, Task(Work.JUDGE, project.id, sha), rest.total_seconds())
+    elif delays:
+        project.schedule_alone(Work.JUDGE, sha, max(0, min(delays).total_seconds()))
+
+
+def update_verdicts(project: Project, commit: Commit) -> list[StoredVerdicts]:
+    """The one place that writes verdicts. It judges the jobs whose verdict is missing or stale."""
+    with project.read() as session:
+        snapshot = take_snapshot(project, session, commit.sha)
+        subjects = subjects_of(project, session, commit, snapshot.runs)
+        waiting = _runs_without_context(project, session, snapshot) if subjects else set()
+        verdicts = [StoredVerdicts(project, session, snapshot, subject) for subject in subjects]
+        for stored in verdicts:
+            stored.judge_stale(session, waiting)
+    if waiting:
+        project.schedule_alone(Work.FETCH_CONTEXT, commit.sha)
+    if any(stored.judged for stored in verdicts):
+        # Its evidence may be in a log that has yet to be read again.
+        at_most = timedelta(seconds=UPGRADE_WAIT_SECONDS) if project.is_upgrading() else None
+        with project.write() as session:
+            for verdict in [verdict for stored in verdicts for verdict in stored.store(session, at_most)]:
+                counters.count(project, session, counters.VERDICTS, verdict)
+            copy_to_findings(session, verdicts)
+    return verdicts
+
+
+def judge_after_upgrade(project: Project, after: str) -> None:
+    """Live commits, and those that have no verdicts. It posts and reruns nothing, except that a gate follows."""
+    if project.is_upgrading():
+        project.schedule_alone(Work.JUDGE_AFTER_UPGRADE, after, UPGRADE_WAIT_SECONDS)
+        return
+    is_due = Commit.is_unjudged | Commit.sha.in_(live_commits(project))
+    query = sa.select(Commit).where(Commit.repository_id == project.id, Commit.sha > after, is_due)
+    with project.read() as session:
+        commits = list(session.scalars(query.order_by(Commit.sha).limit(BATCH)))
+    for commit in commits:
+        verdicts = update_verdicts(project, commit)
+        judged = [stored.assessment.subject for stored in verdicts if stored.judged]
+        # The commit's own judge may have been at work too.
+        if any(is_gated(project) or assess(project, subject).unread for subject in judged):
+            project.schedule_alone(Work.JUDGE, commit.sha)
+    with project.write() as session:
+        done = sa.update(Commit).where(Commit.repository_id == project.id, Commit.sha.in_([c.sha for c in commits]))
+        session.execute(done.values(is_unjudged=False))
+        if len(commits) == BATCH:
+            project.schedule(session, Work.JUDGE_AFTER_UPGRADE, commits[-1].sha)
+
+
+def plan_replays(project: Project, sha: str) -> None:
+    """A task of its own, because GitHub must be asked whether a writer stands behind the code."""
+    with project.read() as session:
+        subjects = proposals_at(project, session, sha)
+    for subject in subjects:
+        plan(project, subject, proposals_of(project, subject, assess(project, subject).jobs))
+
+
+def _runs_without_context(project: Project, session: Session, snapshot: Snapshot) -> set[int]:
+    """A first comment is sent as e-mail, so a verdict waits for the diff, the base and the test reports."""
+    failed = {job.latest.run for job in snapshot.jobs if job.failed}
+    unvisited = runs_to_visit(project, session, next(iter(failed)).head_sha) if failed else []
+    return {run.id for run in failed if not run.has_context} | {run.id for run, _ in unvisited if run in failed}
+
+
+def _proposals(verdicts: list[StoredVerdicts]) -> list[Assessment]:
+    return [assessment for stored in verdicts if (assessment := stored.assessment).subject.is_proposed]
+
+
+def _request_experiments(project: Project, assessment: Assessment) -> tuple[bool, timedelta | None]:
+    """Return whether anything changed, and when a held rerun should be considered again."""
+    has_changed, retry_in, subject = False, None, assessment.subject
+    if (project.options.reruns.automatic and assessment.jobs) or any(job.rerun for job in assessment.jobs):
+        with project.write() as session:
+            has_changed, retry_in = plan_reruns(project, session, assessment)
+    proposals = proposals_of(project, subject, assessment.jobs)
+    if any(proposal.probe_name == "replay" for proposal in proposals):
+        project.schedule_alone(Work.PLAN_REPLAYS, subject.sha)
+    has_changed |= plan(project, subject, [proposal for proposal in proposals if proposal.probe_name != "replay"])
+    return has_changed, retry_in
+
+
+def _report(project: Project, commit: Commit, proposals: list[Assessment], is_quiet: bool) -> None:
+    summaries = {a.subject.key: summary_of(project, a) for a in proposals}
+    pulls = [(a.subject.pull, summaries[a.subject.key]) for a in proposals if a.subject.pull and not is_quiet]
+    comments = [(pull, summary, comment_body(project, summary)) for pull, summary in pulls]
+    checked = _checked(project, commit, proposals)
+    content = check_content(project, checked, summaries[checked.subject.key]) if checked else None
+    with project.write() as session:
+        for pull, summary, body in comments:
+            want_comment(project, session, pull.number, summary, body)
+        if checked and content:
+            want_check(project, session, summaries[checked.subject.key], content)
+
+
+def _checked(project: Project, commit: Commit, proposals: list[Assessment]) -> Assessment | None:
+    """A commit has one check run, however many PRs it heads. The strictest of the open ones speaks."""
+    live = [a for a in proposals if a.subject.pull is None or a.subject.pull.is_open]
+    if not live or not has_check(project):
+        return None
+    strictest = min(live, key=lambda assessment: list(Gate).index(gate(assessment)))
+    if is_gated(project) and gate(strictest) == Gate.OPEN:
+        failed_runs = {job.last_failure.run for assessment in proposals for job in assessment.jobs}
+        if has_unread_reports(project, failed_runs):
+            delay = max(SOONEST_RETRY, project.now() - commit.changed_at)
+            project.schedule_alone(Work.JUDGE, commit.sha, delay.total_seconds())
+            return None
+        if not commit.is_listed:
+            return None
+    return strictest
+
+
+def _rest(project: Project, commit: Commit, assessment: Assessment) -> timedelta | None:
+    """The judge's cost grows with the commit's jobs, whose events never pause. Once it has reported, it does."""
+    jobs = len(assessment.snapshot.jobs)
+    rest = min(REST_PER_JOB * jobs, LONGEST_REST)
+    is_busy = jobs > JOBS_WITHOUT_REST and project.now() - commit.changed_at < rest / 2
+    return rest if is_busy and assessment.jobs else None
+
+
+def _timers(project: Project, verdicts: list[StoredVerdicts]) -> list[timedelta]:
+    """When to look again although nothing happens: a verdict expires, or a job has been queued for too long."""
+    now, patience = project.now(), timedelta(minutes=project.options.queued_minutes)
+    timers = []
+    for stored in verdicts:
+        subject, snapshot = stored.assessment.subject, stored.assessment.snapshot
+        if subject.pull and subject.is_proposed and subject.pull.is_open and stored.expires_at:
+            timers.append(stored.expires_at - now)
+        if snapshot.has_failure or is_gated(project):
+            timers += [job.latest.created_at + patience - now for job in snapshot.current(State.QUEUED)]
+    return [timer for timer in timers if timer > timedelta()]
