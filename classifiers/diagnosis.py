@@ -17,7 +17,7 @@ from classifiers.models import Diagnosis, Finding, Kind, LogError, RunnerUp, Ver
 from classifiers.paths import Checkout
 from classifiers.ruleset import RuleSet, builtin_rules
 from classifiers.signatures import signature
-from classifiers.steps import Outline, Step
+from classifiers.steps import Outline, Step, told_apart
 from classifiers.survey import Survey, survey_step
 
 _TOO_MANY = "More failures than can be listed"
@@ -43,7 +43,7 @@ def diagnose(chunks: Iterable[bytes], rules: RuleSet | None = None, baseline: Ba
     with Log() as log:
         outline, environment, checkout = read_outline(log, chunks)
         steps: list[_Examined] = []
-        for step in outline.failed_steps():
+        for step in told_apart(outline.failed_steps()):
             survey = survey_step(log, step, checkout, builtin_rules() if rules is None else rules, baseline)
             steps.append(_examine(survey, outline, room=_MAX_WRITE_UPS - sum(len(s.findings) for s in steps)))
         # The first failed step leads, unless it says nothing and a later one does.

@@ -1,15 +1,16 @@
 """Finds the tests that failed in a step: each once, and none that then passed on a retry."""
 
 import re
+from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
 
 from classifiers.cleaning import clean
 from classifiers.log import Log, clip
 from classifiers.mentions import MAX_MENTIONS, FailedTest, entries, first_match, read_mentions
-from classifiers.runners import FORMS, RETRIES, RUNS, STOPS, TALLIES, Form, Retry, Stop
+from classifiers.runners import FORMS, RETRIES, RUN_STARTS, RUNS, STOPS, TALLIES, Form, Retry, Stop
 from classifiers.scanner import Scanner
 
 MAX_TESTS = 3000
@@ -33,6 +34,7 @@ class FailedTests:
     # The lines on which runners count their failures.
     tallies: list[int] = field(default_factory=list)
     stop_reason: str | None = None
+    run_starts: list[int] = field(default_factory=list)
 
 
 def find_failed_tests(log: Log, lines: range, stop: int | None = None) -> FailedTests:
@@ -41,7 +43,9 @@ def find_failed_tests(log: Log, lines: range, stop: int | None = None) -> Failed
     mentions = [test for form in FORMS for test in read_mentions(log, lines, form, sighted[form])]
     mentions = [replace(m, lines=tuple(n for n in m.lines if not m.line < (stop or 0) <= n)) for m in mentions]
     retried = _retried(log, lines, sighted, mentions)
-    merged = _merged(_with_one_line_reports(log, [test for test in mentions if test not in retried]))
+    starts = sorted(number for start, _ in RUNS for number in sighted[start])
+    runs = _by_run([test for test in mentions if test not in retried], sighted)
+    merged = (test for run in runs for test in _merged(_with_one_line_reports(log, run)))
     found = _innermost(log, sorted(merged, key=lambda test: test.line))
     tests, drivers = _without_drivers(log, found[:MAX_TESTS])
     told = {test.line for test in mentions}.union(*(t.lines for t in (*mentions, *found) if t.key not in drivers))
@@ -49,7 +53,15 @@ def find_failed_tests(log: Log, lines: range, stop: int | None = None) -> Failed
     count, counted_at = max(tallies, default=(0, 0))
     if count > len(found) + len({test.key for test in retried}) or len(found) > MAX_TESTS:
         too_many_at = counted_at or found[-1].line
-    return FailedTests(tests, told, too_many_at, [number for _, number in tallies], _stop_reason(sighted))
+    return FailedTests(tests, told, too_many_at, [number for _, number in tallies], _stop_reason(sighted), starts)
+
+
+def _by_run(mentions: list[FailedTest], sighted: _Sighted) -> Iterable[list[FailedTest]]:
+    """A step may run a test twice, as under two configurations, and it may fail differently each time."""
+    runs: dict[tuple[str, int], list[FailedTest]] = defaultdict(list)
+    for test in mentions:
+        runs[test.form.runner, bisect(sighted[RUN_STARTS.get(test.form.runner, "")], test.line)].append(test)
+    return runs.values()
 
 
 def _sight(log: Log, lines: range) -> tuple[_Sighted, int | None]:
@@ -144,9 +156,10 @@ def _merged(mentions: list[FailedTest]) -> Iterator[FailedTest]:
     for mention in mentions:
         by_key[mention.key].append(mention)
     for same in by_key.values():
-        named = list({m.name: m for m in reversed(same) if m.form is same[0].form}.values())[::-1]
+        first_form = (m for m in reversed(same) if m.form is same[0].form)
+        named = list({(m.name, m.groups.get("message")): m for m in first_form}.values())[::-1]
         reports = sorted((m for m in same if m.form.until or m.form.since), key=lambda m: m.line)
-        reports = [m for m in reports if m.lines != (m.line,)] or reports[: len(named)]
+        reports = [m for m in reports if m.lines != (m.line,) or m.form.complete] or reports[: len(named)]
         for test, report in zip_longest(sorted(named, key=lambda m: m.line), reports):
             test = test or named[0]
             if report and report.form is test.form:

@@ -23,6 +23,9 @@ MAX_FINDINGS = 100
 _SAME_FAILURE_LINES = 12
 _MAX_MESSAGE_LINES = 20
 _LATE_LINES = 100
+_OF_TOOLS = (Kind.DEPENDENCY, Kind.BUILD, Kind.LINT)
+# A shell reports a process's death, or a build gives up.
+_COMMAND_ENDED = re.compile(r": line \d+: +\d+ [A-Z][a-z]|^ninja: build stopped|^g?make: \*\*\* \[.*\] Error")
 
 
 @dataclass
@@ -52,7 +55,7 @@ def failures_of(survey: Survey) -> Failures:
     elif excuses or tests:
         all_excuses = sorted(excuses + tests, key=lambda clue: clue.line)
         failures = _real_failures([clue for clue in doubts if unexplained(clue, all_excuses, survey)], survey)
-        real, excused = failures.clues, tests + folded(_independent(innermost(excuses), tests), survey.checkout)
+        real, excused = failures.clues, tests + folded(_independent(innermost(excuses), tests, survey), survey.checkout)
         if not (real and _outweighs(real[0], all_excuses[0])):
             failures = Failures(excused + real)
         else:
@@ -97,7 +100,7 @@ def _with_tests(tests: list[Clue], doubts: list[Clue], survey: Survey) -> Failur
     doubts = [clue for clue in doubts if not _is_a_caught_signal(clue, tests, survey)]
     late = [clue for clue in doubts if _after_the_tests(clue, survey)]
     certain = [clue for clue in doubts if clue not in late and _beside_tests(clue, survey)]
-    beside = _independent(certain, tests) + _one_for_each_burst(late, survey)
+    beside = _independent(certain, tests, survey) + _one_for_each_burst(late, survey)
     found = folded([*tests, *(_put_to_test(clue, survey) for clue in beside)], survey.checkout)
     ranking = ranked([clue for clue in found if clue.in_source or any(c.test for c in taken_down(clue))], survey)
     return Failures([ranking.best, *(clue for clue in found if clue is not ranking.best)], ranking)
@@ -119,13 +122,36 @@ def _beside_tests(clue: Clue, survey: Survey) -> bool:
     # A coverage floor is printed above the summary, which may be the first to name the tests.
     is_late = clue.line > survey.failed.tests[0].line or clue.kind is Kind.LINT
     is_late = is_late and _ends_the_step(clue, survey) and _is_an_error(clue, survey)
-    return clue.in_source or is_crash or _ended_a_script(clue, survey) or (is_late and clue.kind is not Kind.TEST)
+    is_fatal = _ended_a_script(clue, survey) or _ended_a_tool(clue, survey) or _is_ahead_of_the_tests(clue, survey)
+    return clue.in_source or is_crash or is_fatal or (is_late and clue.kind is not Kind.TEST)
+
+
+def _is_ahead_of_the_tests(clue: Clue, survey: Survey) -> bool:
+    """No test can have printed it."""
+    return clue.line < min(survey.failed.run_starts, default=0) and _ended_a_program(clue, survey)
+
+
+def _ended_a_program(clue: Clue, survey: Survey) -> bool:
+    """A script without `set -e` goes on to its next command, and a shell without `-x` does not say so."""
+    is_fatal = clue.is_crash or (_is_uncaught(clue) and clue.verdict is Verdict.LEGIT)
+    return (is_fatal and not clue.generic and _is_an_error(clue, survey)) or _ended_a_tool(clue, survey)
+
+
+def _ended_a_tool(clue: Clue, survey: Survey) -> bool:
+    """What an installer, a build or a linter says as it gives up."""
+    is_known = clue.role is Role.CAUSE and clue.kind in _OF_TOOLS
+    is_known |= clue.role is Role.ERROR and clue.kind in (Kind.BUILD, Kind.LINT) and not clue.frames
+    is_known |= clue.report.error_type == "CMake Error"
+    return is_known and clue.verdict is Verdict.LEGIT and _is_an_error(clue, survey)
 
 
 def _ended_a_script(clue: Clue, survey: Survey) -> bool:
-    outermost = clue.report.frames[-1:]
-    is_uncaught = any(frame.function == "<module>" for frame in outermost) and clue.report.language == PYTHON
-    return is_uncaught and bool(survey.checkout.own_frame(outermost)) and not survey.also_in_passing_run(clue.text)
+    is_own = _is_uncaught(clue) and bool(survey.checkout.own_frame(clue.report.frames[-1:]))
+    return is_own and not survey.also_in_passing_run(clue.text)
+
+
+def _is_uncaught(clue: Clue) -> bool:
+    return clue.report.language == PYTHON and any(frame.function == "<module>" for frame in clue.report.frames[-1:])
 
 
 def _after_the_tests(clue: Clue, survey: Survey) -> bool:
@@ -147,7 +173,7 @@ def _is_an_error(clue: Clue, survey: Survey) -> bool:
 
 
 def _one_for_each_burst(clues: list[Clue], survey: Survey) -> list[Clue]:
-    known = _independent([clue for clue in clues if clue.hit or clue.report.frames], [])
+    known = _independent([clue for clue in clues if clue.hit or clue.report.frames], [], survey)
     worded = [clue for clue in clues if not clue.hit and not clue.report.frames]
     worded = [clue for clue in worded if all(abs(clue.line - other.line) > _SAME_FAILURE_LINES for other in known)]
     return known + [_with_its_burst(first, worded, survey) for first in worded[:1]]
@@ -172,7 +198,9 @@ def _real_failures(clues: list[Clue], survey: Survey) -> Failures:
     rest = [clue for clue in rest if not survey.is_aside(clue.line)]
     certain = [clue for clue in rest if clue.in_source or _ends_the_step(clue, survey)]
     late = [clue for clue in rest if clue not in certain and _after_the_failure(clue, first, survey)]
-    found = folded([first, *_independent(certain, [first]), *_one_for_each_burst(late, survey)], survey.checkout)
+    certain += [clue for clue in rest if clue not in certain and clue not in late and _ended_a_program(clue, survey)]
+    beside = _independent(certain, [first], survey) + _one_for_each_burst(late, survey)
+    found = folded([first, *beside], survey.checkout)
     lead = next(clue for clue in found if any(each.line == first.line for each in taken_down(clue)))
     return Failures([lead, *(clue for clue in found if clue is not lead)], ranking)
 
@@ -213,27 +241,49 @@ def _with_its_burst(first: Clue, rest: list[Clue], survey: Survey) -> Clue:
     return replace(first, report=report, generic=vague or bool(re.match("(?i)diff ", first.text)))
 
 
-def _independent(clues: list[Clue], known: list[Clue]) -> list[Clue]:
+def _independent(clues: list[Clue], known: list[Clue], survey: Survey) -> list[Clue]:
     kept: list[Clue] = []
     for clue in sorted(clues, key=lambda clue: (clue.role is not Role.CAUSE and not clue.in_source, clue.line)):
-        if clue.in_source or not any(_same_failure(clue, other) for other in (*known, *kept[-MAX_FINDINGS:])):
+        if clue.in_source or not any(_same_failure(clue, other, survey) for other in (*known, *kept[-MAX_FINDINGS:])):
             kept.append(clue)
     return kept
 
 
-def _same_failure(clue: Clue, other: Clue) -> bool:
+def _same_failure(clue: Clue, other: Clue, survey: Survey) -> bool:
     if (other.verdict is not Verdict.LEGIT and clue.verdict is Verdict.LEGIT) or not clue.hit:
         return False
     if clue.report.frames and other.report.frames:
         return False
     if clue.is_crash and other.is_crash:  # the shell, the launcher and the runner each report it again
-        return True
+        return not _has_moved_on_between(clue, other, survey)
     if other.hit and clue.hit.rule is other.hit.rule:
         named = {name: fact for name, fact in clue.hit.facts.items() if name != "line"}
         return clue.verdict.excuses or (clue.role is Role.CAUSE and named.items() <= other.hit.facts.items())
     separate = other.in_source and clue.role is Role.CAUSE and not clue.text[:1].isspace()
     gap = max(clue.report.lines[0] - other.report.lines[-1], other.report.lines[0] - clue.report.lines[-1])
-    return gap <= _SAME_FAILURE_LINES and not separate and not other.test
+    if gap > _SAME_FAILURE_LINES or separate or other.test:
+        return False
+    return not (_are_of_two_programs(clue, other, survey) or _has_moved_on_between(clue, other, survey))
+
+
+def _are_of_two_programs(clue: Clue, other: Clue, survey: Survey) -> bool:
+    """A tool that has stated its error does not also crash or leave a stack, though a build's driver may."""
+    tool, program = (clue, other) if clue.kind in _OF_TOOLS and not clue.report.language else (other, clue)
+    if tool.kind not in _OF_TOOLS or tool.report.language or program.role is Role.WRAPPER:
+        return False
+    is_own = program.report.language is not None and survey.checkout.own_frame(program.report.frames) is not None
+    families = {each.hit.rule.id.partition("/")[0] for each in (tool, program) if each.hit}
+    is_another_tool = len(families) > 1 and all(
+        each.in_source or _ended_a_tool(each, survey) for each in (tool, program)
+    )
+    return program.is_crash or is_own or is_another_tool or (_is_uncaught(program) and tool.kind is not Kind.BUILD)
+
+
+def _has_moved_on_between(clue: Clue, other: Clue, survey: Survey) -> bool:
+    """Something succeeded, or a command has ended."""
+    first, last = sorted((clue.line, other.line))
+    between = survey.log.beside(last, range(last - 1, first, -1)[:_LATE_LINES])
+    return any(survey.sorts.get(line) is Sort.SUCCESS or _COMMAND_ENDED.search(text) for line, text in between)
 
 
 def _as_guess(excuse: Clue) -> Clue:

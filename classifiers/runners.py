@@ -35,6 +35,8 @@ class Form:
     before: str | None = None
     # The report is whatever the test printed, so its first line need not be the message.
     chatty: bool = False
+    # The line says what went wrong, so it is a report even with nothing under it.
+    complete: bool = False
     # The prefix that the runner may put before each line of the test's output, which then stands above.
     source: str | None = None
     # The form gives a failure's message, and only its position says which test's.
@@ -84,6 +86,7 @@ RETRIES = [Retry(**retry) for retry in _TABLE["retry"]]
 STOPS = [Stop(**stop) for stop in _TABLE["stop"]]
 # The first and the last line of a run. One that starts and never ends was cut short.
 RUNS: list[tuple[str, str]] = [(run["start"], run["end"]) for run in _TABLE["run"]]
+RUN_STARTS: dict[str, str] = {run["runner"]: run["start"] for run in _TABLE["run"]}
 _LANGUAGES: dict[str, str] = {runner: language for language, names in _TABLE["languages"].items() for runner in names}
 TALLIES: list[str] = _TABLE["tallies"]
 

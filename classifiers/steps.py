@@ -1,7 +1,7 @@
 """Finds a job's steps, and which of them failed, from the marks that CI systems leave in a log."""
 
 import re
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass
 
 from classifiers.cleaning import printable
@@ -141,6 +141,16 @@ class Outline:
                 self.unlisted_line = kept.pop(MAX_FAILED_STEPS // 2).last
         if step.name:
             self._recent.append(step)
+
+
+def told_apart(steps: list[Step]) -> list[Step]:
+    """A step is named after its script's first line, such as `set -e`, which several can share."""
+    seen = Counter[str | None]()
+    for step in steps:
+        seen[step.name] += 1
+        if step.name and seen[step.name] > 1:
+            step.name = f"{step.name} ({seen[step.name]})"
+    return steps
 
 
 def _name(found: re.Match[str]) -> str | None:
