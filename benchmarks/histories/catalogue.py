@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,8 @@ from benchmarks.planted.surroundings import PUBLIC_ADDRESS
 _CAN_RACE = re.compile(r"raise|wrong value|throw|crash|segfault|failed assert|panic|race|chained|broken fixture")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _BY_ITSELF = re.compile(r"0x\w+|\d+\.\d+ ?m?s(?:ec)?\b")
+# Folders differ between runs, and `ctest -V` puts a test's number before its lines.
+_WHERE = re.compile(r"(?<![\w.])/[\w./-]*/|^\d+: ")
 _SHORTEST_LINE = 8
 _NUMBER = re.compile(r"-?\d[\d.]*(?:e[-+]\d+)?")
 
@@ -28,6 +31,8 @@ class Output:
     can_race: bool = False
     # It keeps the tests after it from running.
     stops: bool = False
+    # Decides its place in a job and its shard. The name would do, but it depends on the folder that it was made in.
+    lot: int = 0
 
 
 @dataclass
@@ -42,7 +47,8 @@ def read_catalogue(projects: Iterable[Path]) -> Catalogue:
     for folder in projects:
         distinct: dict[frozenset[str], Output] = {}
         tools: dict[frozenset[str], str] = {}
-        for row in map(json.loads, (folder / "labels.jsonl").read_text().splitlines()):
+        for number, line in enumerate((folder / "labels.jsonl").read_text().splitlines()):
+            row = {**json.loads(line), "number": number}
             if row["verdicts"] == ["flaky", "infra"]:
                 catalogue.outages.append(_output(folder, row, PUBLIC_ADDRESS))
             elif row["fault"] == "full disk":
@@ -65,9 +71,9 @@ def read_catalogue(projects: Iterable[Path]) -> Catalogue:
 def _wording(folder: Path, row: dict[str, Any], output: Output) -> frozenset[str]:
     """Its labelled lines. Plants that fail in the same words are one fault, as no log tells them apart."""
     log = _COLOUR.sub("", (folder / row["file"]).read_bytes().decode()).split("\n")
-    stated = "\n".join(line for first, last in row["lines"] for line in log[first - 1 : last])
-    lines = {line.strip() for line in _COLOUR.sub("", output.runs[0]).split("\n")}
-    # The labelled log has prefixes and other paths, so the lines are taken from the output itself.
+    stated = _WHERE.sub("", "\n".join(line for first, last in row["lines"] for line in log[first - 1 : last]))
+    lines = {_WHERE.sub("", line).strip() for line in _COLOUR.sub("", output.runs[0]).split("\n")}
+    # The labelled log has prefixes, so the lines are taken from the output itself.
     own = {line for line in lines if len(line) > _SHORTEST_LINE and line in stated} or lines
     return frozenset(" ".join(_BY_ITSELF.sub("", line).split()) for line in own)
 
@@ -87,4 +93,5 @@ def _output(folder: Path, row: dict[str, Any], rewrites: dict[str, str]) -> Outp
         path=path,
         can_race=bool(_CAN_RACE.search(fault) or (fault == "missing header" and path)),
         stops=bool(row.get("stopped_early")),
+        lot=zlib.crc32(f"{folder.name} {row['number']}".encode()),
     )

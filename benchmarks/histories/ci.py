@@ -46,7 +46,7 @@ class Build:
     def _jobs_of(self, fault: Fault) -> Collection[str]:
         if fault.jobs != SHARDS:
             return fault.jobs
-        return [SHARDS[zlib.adler32(fault.output.name.encode(), self.layout) % len(SHARDS)]]
+        return [SHARDS[zlib.adler32(str(fault.output.lot).encode(), self.layout) % len(SHARDS)]]
 
 
 def run_jobs(build: Build, jobs: list[str], history: History, around: Surroundings, rng: random.Random) -> None:
@@ -63,7 +63,7 @@ def _run_job(build: Build, job: str, history: History, around: Surroundings, rng
     runner, workflow = rng.choice(RUNNERS), build.workflow
     is_cut_off = rng.random() < (IN_OUTAGE if around.is_outage else BLIP)
     # A stable order, as that of a test suite is.
-    struck = sorted((f for f in build.faults_in(job) if rng.random() < f.rate), key=lambda fault: fault.output.name)
+    struck = sorted((f for f in build.faults_in(job) if rng.random() < f.rate), key=lambda fault: fault.output.lot)
     causes: list[tuple[Fault | str, Output]] = [(OUTAGE, history.outage)] if is_cut_off else []
     causes += [(SICK_MACHINE, history.full_disk)] if runner == around.sick_runner else []
     causes += [(fault, fault.output) for fault in struck if fault.output in (history.outage, history.full_disk)]

@@ -13,7 +13,7 @@ from benchmarks.histories.steps import Action
 from benchmarks.planted import generating as planting
 
 # Short histories that go wrong with each fault. `--put-back NAME --steps 8 --past 1` finds others.
-SEEDS = {"siblings": 120, "early-stops": 866, "shared-commits": 633}
+SEEDS = {"siblings": 120, "early-stops": 2845, "shared-commits": 633}
 
 
 def planted(folder):
