@@ -28,6 +28,7 @@ class Brief:
     state: State
     url: str
     created_at: datetime
+    skipped_steps: list[str]
 
 
 Candidate = TypeVar("Candidate", Execution, Brief)
@@ -47,13 +48,14 @@ def base_executions(project: Project, timeline: Timeline) -> sa.Select[Execution
 
 
 def read_briefs(session: Session, query: sa.Select[Execution]) -> list[Brief]:
-    own = (Execution.head_sha, Execution.attempt, Execution.state, Execution.url, Execution.created_at)
-    rows = session.execute(query.with_only_columns(Execution.id, Execution.job_id, Execution.run_id, *own)).all()
+    own = (Execution.attempt, Execution.state, Execution.url, Execution.created_at, Execution.skipped_steps)
+    query_own = query.with_only_columns(Execution.id, Execution.job_id, Execution.run_id, Execution.head_sha, *own)
+    rows = session.execute(query_own).all()
     jobs = {job.id: job for job in session.scalars(sa.select(Job).where(Job.id.in_({row[1] for row in rows})))}
     runs = {run.id: run for run in session.scalars(sa.select(Run).where(Run.id.in_({row[2] for row in rows})))}
     return [
-        Brief(id_, job_id, jobs[job_id], runs[run_id], sha, attempt, state, url, created_at)
-        for id_, job_id, run_id, sha, attempt, state, url, created_at in rows
+        Brief(id_, job_id, jobs[job_id], runs[run_id], sha, attempt, state, url, created_at, skipped or [])
+        for id_, job_id, run_id, sha, attempt, state, url, created_at, skipped in rows
     ]
 
 

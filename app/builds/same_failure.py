@@ -7,6 +7,7 @@ two failures are the same error; the rest is compared here.
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
 from classifiers.models import Finding, Kind
@@ -149,8 +150,11 @@ def _fits(value: str, seen: list[str], sample: list[str]) -> bool:
     # A value that mostly repeats does not vary by itself: where it changed, a commit changed it.
     distinct = len(set(sample))
     varies = distinct > 1 and 2 * distinct > len(sample)
-    if value in seen or (quantity := _quantity(value)) is None:
-        return value in seen
+    # Unless it keeps coming back to earlier ones.
+    if value in seen or (value in sample and len(list(groupby(sample))) > distinct + 1):
+        return True
+    if (quantity := _quantity(value)) is None:
+        return False
     amount, unit = quantity
     if varies and (amounts := _amounts(sample, unit)):
         spread = max(amounts) - min(amounts)

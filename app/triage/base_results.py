@@ -1,5 +1,6 @@
 """Looks up how a job fared on the base branch."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -20,6 +21,8 @@ from app.triage.base_story import BaseRecord, BaseResult, Outcome, doubtful_span
 from app.triage.shards import Shards
 from classifiers.models import Finding, Kind, Verdict
 
+_PULL_NUMBER = re.compile(r"(?:\(|pull request )#(\d{1,9})\b")
+
 
 @dataclass(frozen=True)
 class _Loaded:
@@ -35,6 +38,8 @@ class Doubts:
 
     shas: set[str]
     periods: list[tuple[datetime, datetime | None]]
+    # The PRs that brought those changes.
+    pulls: set[int]
 
     def cover(self, time: datetime) -> bool:
         return any(start <= time and (end is None or time <= end) for start, end in self.periods)
@@ -70,12 +75,13 @@ class BaseResults:
         return shards is not None and shards.were_read
 
     def doubts(self, execution: Execution) -> Doubts:
-        doubts = Doubts(set(), [])
+        doubts = Doubts(set(), [], set())
         for commits in (timeline.included + timeline.later for timeline in self._timelines_of(execution)):
             for span in doubtful_spans([(commit.sha, commit.message) for commit in commits], self._own_marks):
                 doubts.shas.update(commits[index].sha for index in span)
                 end = commits[span.stop].arrived_at if span.stop < len(commits) else None
                 doubts.periods.append((commits[span.start].arrived_at, end))
+                doubts.pulls.update(map(int, _PULL_NUMBER.findall(commits[span.start].message.partition("\n")[0])))
         return doubts
 
     def _timelines_of(self, execution: Execution) -> list[Timeline]:
@@ -93,7 +99,8 @@ class BaseResults:
             if is_same_error(symptom, other):
                 same[brief.head_sha].setdefault(brief, []).append(other)
         is_new_job = all(e.state == State.SKIPPED for e in related if e.job.name in self._names_of(execution.job))
-        family = _by_commit(e for e in related if e.id not in loaded.cut_off or e in same[e.head_sha])
+        silent = loaded.cut_off | {e.id for e in related if e.state == State.FAILED and finding.step in e.skipped_steps}
+        family = _by_commit(e for e in related if e.id not in silent or e in same[e.head_sha])
         commits = [c for c in timeline.included + timeline.later if self._as_of is None or c.arrived_at <= self._as_of]
         names = {sha: {e.job.name for e in all_there} for sha, all_there in _by_commit(related).items()}
         own = {

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import takewhile
 
 from app.builds.same_failure import Difference, Symptom, difference, may_be_one_flake
 
@@ -96,8 +97,11 @@ def read_base(
     results = _set_apart(own, results, can_flake, own_marks)
     ran = [result for result in results if result.outcome != Outcome.NOT_RUN]
     before = [result for result in ran if result.included]
-    nearest = before[-1] if before else None
     episodes = _episodes(results)
+    is_masked = _is_masked(before, episodes)
+    nearest = next(
+        (result for result in reversed(before) if not is_masked or result.outcome != Outcome.OTHER_ERROR), None
+    )
     foreign = [e for e in episodes if not e.is_begun_by(own_marks)]
     spans = doubtful_spans([(result.sha, result.message) for result in results], own_marks)
     doubtful = {results[index].sha for span in spans for index in span}
@@ -105,10 +109,11 @@ def read_base(
     current = next((episode for episode in foreign if _holds(episode, nearest)), None)
     discounted = [episode for episode in episodes if episode not in lasting and episode is not current]
     passes = [result for result in before if result.outcome == Outcome.PASSED]
+    is_own = nearest is not None and not nearest.is_borrowed and (nearest.sha == tested_sha or _goes_on(current))
     return BaseRecord(
         branch=branch,
         nearest=nearest,
-        is_exact=nearest is not None and not nearest.is_borrowed and (nearest.sha == tested_sha or _goes_on(current)),
+        is_exact=is_own and not is_masked,
         broken_since=current.failures[0] if current else None,
         last_good=passes[-1] if passes else None,
         fixed_in=(current.reverted_by or current.ended_by) if current else None,
@@ -172,6 +177,14 @@ def _episodes(results: Sequence[BaseResult]) -> list[_Episode]:
         if current and result.outcome == Outcome.PASSED:
             current.ended_by, current = result, None
     return episodes
+
+
+def _is_masked(before: Sequence[BaseResult], episodes: list[_Episode]) -> bool:
+    """The newest included results are other errors, in the midst of a breakage that they may only have hidden."""
+    others = list(takewhile(lambda result: result.outcome == Outcome.OTHER_ERROR, reversed(before)))
+    if not others or any(result.difference or _REVERT.search(result.message) for result in others):
+        return False
+    return any(episode.failures[0].included and _goes_on(episode) for episode in episodes)
 
 
 def _holds(episode: _Episode, nearest: BaseResult | None) -> bool:

@@ -34,8 +34,18 @@ class Sighting:
     pull_number: int
     url: str
     passed_on_rerun: bool
-    # It was on the same machine, or on none with a name, at about the same time.
+    # It was at about the same time and, unless it is the network's, on the same machine or on none with a name.
     is_alongside: bool = False
+
+
+@dataclass(frozen=True)
+class Inherited:
+    """The same failure on the PR that this one is stacked on, at the commit that this one was tested with."""
+
+    pull_number: int
+    sha: str
+    url: str
+    passed_on_rerun: bool = False
 
 
 @dataclass(frozen=True)
@@ -86,6 +96,9 @@ class Case:
     # The commit is on its branch already, so there is no base to blame.
     landed: bool = False
     sightings: tuple[Sighting, ...] = ()
+    inherited: Inherited | None = None
+    # Where the job ran out of something, the base or an unrelated PR did too. The address of such a job.
+    ran_out_too: str | None = None
     outage: Outage | None = None
     rule_record: RuleRecord = RuleRecord()
     diff_is_known: bool = True

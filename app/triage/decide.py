@@ -3,15 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from app.flaky_tests.rates import is_beyond_chance
 from app.triage import explain, probe_evidence
 from app.triage.case import Case, Ruling, Standing
-from app.triage.diff_suspects import is_exhaustion
+from app.triage.diff_suspects import is_exhaustion, is_used_up
 from app.triage.evidence import Evidence, say
 from app.triage.probe_evidence import Shown, showing
 from classifiers.models import Kind, Verdict
 
 # A rule stops excusing in a repository once reruns have refuted it this often, and more often than not.
 MIN_REFUTATIONS = 3
+# A flake's rate excuses a failed rerun only if it rests on this much, and never more failures in a row than these.
+MIN_FLAKES, MIN_RUNS, LONGEST_BAD_LUCK = 2, 10, 3
 # Here a flake that repeats is a lasting fault outside the change.
 _OUTSIDE = (Kind.NETWORK, Kind.MACHINE, Kind.DEPENDENCY, Kind.SETUP)
 _WORST_FIRST = (Verdict.LEGIT, Verdict.UNKNOWN, Verdict.UPSTREAM, Verdict.INFRA, Verdict.FLAKY)
@@ -23,6 +26,7 @@ def decide(case: Case) -> Ruling:
         or _sick_machine(case)
         or _passed_on_rerun(case)
         or _broken_on_base(case)
+        or _broken_below(case)
         or _fails_on_base_in_replay(case)
         or _repeated(case)
         or _cause_confirmed(case)
@@ -101,6 +105,17 @@ def _broken_on_base(case: Case) -> Ruling | None:
     return Ruling(Verdict.UPSTREAM, Standing.CONFIRMED if is_sure else Standing.TENTATIVE, explain.breakage(base))
 
 
+def _broken_below(case: Case) -> Ruling | None:
+    """A PR's run is never proof about a branch, so this opens no gate."""
+    if case.inherited is None or case.finding.verdict.excuses:
+        return None
+    if not case.inherited.passed_on_rerun:
+        return Ruling(Verdict.UPSTREAM, Standing.TENTATIVE, tuple(explain.inherited(case)))
+    if _is_repeated(case) or not _diff_is_clear(case):
+        return None
+    return Ruling(Verdict.FLAKY, Standing.TENTATIVE, tuple(explain.inherited(case)))
+
+
 def _fails_on_base_in_replay(case: Case) -> Ruling | None:
     if showing(case, Shown.FLAKY_ON_BASE):
         return Ruling(Verdict.FLAKY, Standing.TENTATIVE, tuple(explain.flake_history(case)))
@@ -115,12 +130,18 @@ def _repeated(case: Case) -> Ruling | None:
     finding, repeats = case.finding, [repeat for repeat in case.repeats if not repeat.sick_machine]
     again = say("rerun_repeated", repeats[-1].url)
     is_outside = finding.verdict == Verdict.INFRA or (finding.verdict == Verdict.FLAKY and finding.kind in _OUTSIDE)
-    if not is_outside or not _diff_is_clear(case) or (finding.test and not _others_have_it_now(case)):
+    # A network that has failed this test for others is no more the change's fault for staying down.
+    is_shared = _others_have_it_now(case) or (finding.kind == Kind.NETWORK and any(_seen_without_this_change(case)))
+    if not is_outside or not _diff_is_clear(case) or (finding.test and not is_shared):
+        if _is_bad_luck(case):
+            by_chance = say("rerun_by_chance", repeats[-1].url)
+            return Ruling(Verdict.FLAKY, Standing.TENTATIVE, (*explain.flake_history(case), by_chance))
         evidence = (again, *explain.diff(case), *explain.base(case))
         return Ruling(Verdict.LEGIT, Standing.CONFIRMED, evidence)
     if finding.test or is_exhaustion(finding):
-        if _others_have_it_now(case):
-            return Ruling(Verdict.INFRA, Standing.TENTATIVE, (again, *_seen_without_this_change(case)))
+        if is_shared:
+            evidence = (again, *_seen_without_this_change(case))
+            return Ruling(Verdict.INFRA, Standing.TENTATIVE, evidence)
         kind = "rerun_other_machine" if repeats[-1].on_another_machine else "rerun_exhausted"
         return Ruling(Verdict.UNKNOWN, Standing.TENTATIVE, (say(kind, repeats[-1].url), *explain.base(case)))
     follows_the_job = finding.kind == Kind.MACHINE and any(repeat.on_another_machine for repeat in repeats)
@@ -139,7 +160,10 @@ def _cause_confirmed(case: Case) -> Ruling | None:
 def _excused_by_rule(case: Case) -> Ruling | None:
     if not _rule_excuses(case):
         return None
-    return Ruling(case.finding.verdict, Standing.TENTATIVE, (*explain.rule(case), *explain.flake_history(case)))
+    if _may_have_used_it_up(case):
+        return Ruling(Verdict.UNKNOWN, Standing.TENTATIVE, (say("rule_used_up", case.url), *explain.base(case)))
+    evidence = (*explain.rule(case), *explain.ran_out_too(case), *explain.flake_history(case))
+    return Ruling(case.finding.verdict, Standing.TENTATIVE, evidence)
 
 
 def _known_flake(case: Case) -> Ruling | None:
@@ -194,7 +218,22 @@ def _tested_base_is_broken(case: Case) -> bool:
 
 def _is_surging(case: Case) -> bool:
     """The change may have made a rare race a common one."""
-    return case.flake is not None and case.flake.surge is not None
+    is_outage = case.finding.verdict.excuses and _others_have_it_now(case)
+    return case.flake is not None and case.flake.surge is not None and not is_outage
+
+
+def _is_bad_luck(case: Case) -> bool:
+    """A test that flakes often enough will now and then fail its rerun too."""
+    if flake := case.flake:
+        failures, runs = flake.failures, flake.runs
+    elif case.base and case.base.comes_and_goes:
+        failures, runs = len(case.base.failures), case.base.total
+    else:
+        return False
+    if failures < MIN_FLAKES or runs < MIN_RUNS or _is_surging(case) or not _diff_is_clear(case):
+        return False
+    streak = 1 + len(case.repeats)
+    return streak <= LONGEST_BAD_LUCK and not is_beyond_chance(streak, streak, failures / runs)
 
 
 def _is_repeated(case: Case) -> bool:
@@ -203,7 +242,14 @@ def _is_repeated(case: Case) -> bool:
 
 def _others_have_it_now(case: Case) -> bool:
     is_on_base = case.base is not None and case.base.broken_since is not None and not case.landed
-    return is_on_base or case.outage is not None or any(sighting.is_alongside for sighting in case.sightings)
+    is_alongside = not is_exhaustion(case.finding) and any(sighting.is_alongside for sighting in case.sightings)
+    return is_on_base or case.outage is not None or is_alongside or case.ran_out_too is not None
+
+
+def _may_have_used_it_up(case: Case) -> bool:
+    """The base gets by with the same machines, and no one else is short."""
+    has_base_result = case.base is not None and case.base.nearest is not None
+    return is_used_up(case.finding) and has_base_result and not _others_have_it_now(case)
 
 
 def _seen_without_this_change(case: Case) -> Iterator[Evidence]:
@@ -212,3 +258,4 @@ def _seen_without_this_change(case: Case) -> Iterator[Evidence]:
         return
     yield from tuple(explain.flaky_test(case)) or explain.seen_on_base(case)
     yield from explain.seen_on_other_pulls(case)
+    yield from explain.ran_out_too(case)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 from app.builds.diff import Diff
-from classifiers.models import Finding, Kind
+from classifiers.models import Finding, Kind, Verdict
 
 _CI_FILE = re.compile(
     r"^(?:\.github/(?:actions|scripts)|\.?ci|\.circleci|\.jenkins|\.buildkite|\.?devcontainer|docker)/"
@@ -29,6 +29,10 @@ _EXHAUSTION = re.compile(
     r"(?i)no space|disk is full|quota|killed|\boom|(?:out|lack) of memory|shared (?:or locked )?memory|cannot allocate"
     r"|open files|could not write|no room|runner was (?:lost|shut down)|agent was lost|server went away"
 )
+# These say nothing about how much the job itself had used.
+_NOT_USED_UP = re.compile(r"(?i)runner was lost|quota left")
+# No rule excuses these in a test, as they do not say whose server it was. A changed dependency may be behind them.
+_CONNECTION = re.compile(r"(?i)connection ?(?:reset|refused|aborted|closed|error)|\b(?:HTTP|URL|SSL)Error\b")
 _FILE_NAME = re.compile(r"[\w+.-]+")
 _SET_UP = (Kind.NETWORK, Kind.DEPENDENCY, Kind.SETUP)
 _WORD = re.compile(r"\w+")
@@ -54,6 +58,11 @@ def changed_set_up_behind(finding: Finding, diff: Diff, workflow_files: Sequence
 def is_exhaustion(finding: Finding) -> bool:
     """Whether the machine ran out of something, which the job's own code may have used up."""
     return finding.kind == Kind.MACHINE and _EXHAUSTION.search(f"{finding.title} {finding.text}") is not None
+
+
+def is_used_up(finding: Finding) -> bool:
+    """Whether a rule blames the machine for a full disk or memory, which reads the same if the job filled it."""
+    return finding.verdict == Verdict.INFRA and is_exhaustion(finding) and not _NOT_USED_UP.search(finding.title)
 
 
 def touches_set_up(diff: Diff) -> bool:
@@ -96,7 +105,8 @@ def _test_file(tests: Sequence[str], diff: Diff) -> str | None:
 def _set_up_file(finding: Finding, diff: Diff, workflow_files: Sequence[str]) -> str | None:
     # That line is the AutoTester's whole account of a job that never left the queue, and so ran none of the change.
     never_started = (finding.rule, finding.line) == ("jenkins/start-timeout", 1)
-    if never_started or (finding.kind not in _SET_UP and not finding.verdict.excuses):
+    is_about_set_up = finding.kind in _SET_UP or finding.verdict.excuses or _CONNECTION.search(finding.text)
+    if never_started or not is_about_set_up:
         return None
     message = f"{finding.text} {finding.message}".lower()
     for host in re.findall(r"[\w-]+(?:\.[\w-]+)+", message):

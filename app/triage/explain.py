@@ -85,6 +85,16 @@ def seen_on_other_pulls(case: Case) -> Iterator[Evidence]:
         yield say("seen_on_other_pulls", case.sightings[0].url, pulls=_pulls(case.sightings))
 
 
+def inherited(case: Case) -> Iterator[Evidence]:
+    if below := case.inherited:
+        yield say("pull_below", below.url, pull=below.pull_number, sha=_short(below.sha))
+
+
+def ran_out_too(case: Case) -> Iterator[Evidence]:
+    if case.ran_out_too:
+        yield say("ran_out_too", case.ran_out_too)
+
+
 def circumstances(case: Case) -> Iterator[Evidence]:
     """What is worth saying whatever the verdict."""
     if case.landed and (record := case.base):

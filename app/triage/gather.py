@@ -65,7 +65,9 @@ class Gatherer:
         self._hits = other_pulls.load_hits(project, session, errors, self._began - other_pulls.LATELY, as_of)
         self._records: dict[tuple[str, bool], RuleRecord] = {}
         comparison = session.get(Comparison, (project.id, subject.sha, subject.branch))
-        self._trials = load_trials(project, session, failed, comparison.merge_base_sha if comparison else None, as_of)
+        self._merge_base = comparison.merge_base_sha if comparison else None
+        self._trials = load_trials(project, session, failed, self._merge_base, as_of)
+        self._sick: dict[int, bool] = {}
         self._touches_set_up = touches_set_up(self.diff)
 
     @cached_property
@@ -94,7 +96,9 @@ class Gatherer:
         passes = [e for e in job.executions if e.state == State.PASSED and e.attempt > last.attempt]
         hits = self._hits.get(symptom.error or "", [])
         doubts = self._base.doubts(first)
-        hits = [hit for hit in hits if symptom.is_outside or not doubts.cover(hit.began_at)]
+        inherited = other_pulls.inherited(subject.branch, self._tested_base(first), symptom, hits, first)
+        if not symptom.is_outside:
+            hits = other_pulls.beyond_doubt(self._related, hits, doubts, self._project.repository.default_branch)
         pull_url = subject.pull.url if subject.pull else ""
         reported = self._reported[own.id]
         test_files = [reported.matched[test].test.file for test in finding.tests if test in reported.matched]
@@ -107,7 +111,9 @@ class Gatherer:
             is_being_rerun=is_being_rerun and not passes,
             base=self._base.record(first, finding, symptom),
             landed=subject.landed,
-            sightings=other_pulls.sightings(self._related, symptom, hits, failed),
+            sightings=other_pulls.sightings(self._related, symptom, hits, failed, finding.kind == Kind.NETWORK),
+            inherited=inherited,
+            ran_out_too=None if passes and not finding.test else self._ran_out_too(found, hits, failed),
             outage=self._outage(finding, hits, failed),
             rule_record=self._rule_record(finding, last.job.capabilities.has_untrusted_jobs),
             diff_is_known=self.diff.complete,
@@ -119,9 +125,29 @@ class Gatherer:
             flake=self._flakes.known(own, finding, symptom, reported, doubts.shas),
         )
 
+    def _tested_base(self, execution: Execution) -> str | None:
+        logged = execution.tested_base_sha
+        return logged if logged not in (None, self._subject.sha) else self._merge_base
+
+    def _ran_out_too(self, found: _Found, hits: list[other_pulls.Hit], failed: list[Execution]) -> str | None:
+        """One full machine does not explain why the job also ran out on another."""
+        if (error := found.symptom.error) is None or not is_exhaustion(found.finding):
+            return None
+        branch, url = self._project.repository.default_branch, None
+        for execution in {execution.machine: execution for execution in failed}.values():
+            url = other_pulls.ran_out_too(self._session, self._related, branch, error, hits, execution, self._as_of)
+            if url is None:
+                break
+        return url
+
+    def _is_sick(self, execution: Execution) -> bool:
+        if execution.id not in self._sick:
+            self._sick[execution.id] = other_pulls.is_sick(self._session, self._related, execution)
+        return self._sick[execution.id]
+
     def _repeat(self, finding: Finding, first: Execution, again: Execution) -> Repeat:
         # That a machine fails others in other ways does not explain why it runs out of something for this job.
-        is_sick = not is_exhaustion(finding) and other_pulls.is_sick(self._session, self._related, again)
+        is_sick = not is_exhaustion(finding) and self._is_sick(again)
         return Repeat(
             url=again.url,
             on_another_machine=bool(first.machine and again.machine) and first.machine != again.machine,

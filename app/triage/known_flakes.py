@@ -1,6 +1,8 @@
 """Looks up whether a failed test is known to flake in just this way."""
 
+from collections.abc import Set
 from datetime import datetime
+from functools import cache, partial
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -30,6 +32,10 @@ class Flakes:
     def __init__(self, project: Project, session: Session, subject: Subject, as_of: datetime | None) -> None:
         self._project, self._session, self._subject, self._as_of = project, session, subject, as_of
         self._timelines: dict[Environment, Timeline] = {}
+        # A matrix fails the same tests in many jobs.
+        self._find_test = cache(partial(find_test, project, session))
+        self._has_failed_elsewhere = cache(self._look_for_failure_elsewhere)
+        self._environments = cache(self._load_environments)
 
     def known(
         self, execution: Execution, finding: Finding, symptom: Symptom, reported: Reported, doubtful: set[str]
@@ -49,10 +55,10 @@ class Flakes:
         self, execution: Execution, finding: Finding, own: Symptom, name: str, reported: Reported, doubtful: set[str]
     ) -> Flake | None:
         twin = reported.matched.get(name)
-        test = twin.test if twin else find_test(self._project, self._session, name)
+        test = twin.test if twin else self._find_test(name)
         # A report's signature can only match a report's, and a log's a log's.
         signatures = {signature_for(finding, name), *([twin.signature] if twin and twin.signature else [])}
-        if test is None or not self._has_failed_elsewhere(test.number, signatures):
+        if test is None or not self._has_failed_elsewhere(test.number, frozenset(signatures)):
             return None
         for environment in self._environments(execution.job):
             if trials := self._timeline(environment).trials(test.number):
@@ -74,15 +80,15 @@ class Flakes:
             return is_covered(own, logged)
         return twin is not None and any(flake.signature == twin.signature for flake in flakes)
 
-    def _has_failed_elsewhere(self, number: int, signatures: set[str]) -> bool:
+    def _look_for_failure_elsewhere(self, number: int, signatures: Set[str]) -> bool:
         query = sa.select(Execution.id).join(StoredFailure).where(*self._is_failure(number, signatures))
         return self._session.scalar(query.where(Execution.head_sha != self._subject.sha).limit(1)) is not None
 
-    def _is_failure(self, number: int, signatures: set[str]) -> list[sa.ColumnElement[bool]]:
+    def _is_failure(self, number: int, signatures: Set[str]) -> list[sa.ColumnElement[bool]]:
         own = [StoredFailure.repository_id == self._project.id, StoredFailure.number == number]
         return [*own, StoredFailure.signature.in_(signatures)]
 
-    def _environments(self, job: Job) -> list[Environment]:
+    def _load_environments(self, job: Job) -> list[Environment]:
         """The job's own first. Another workflow's, or the job that stands for it, speaks only if that has no runs."""
         query = sa.select(Job.workflow, Job.family).filter_by(repository_id=self._project.id).distinct()
         others = self._session.execute(query.where(Job.family.in_(families_for(self._project, job))))

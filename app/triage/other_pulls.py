@@ -16,7 +16,8 @@ from app.builds.pull_tables import Pull, PullCommit
 from app.builds.same_failure import Symptom, is_covered, is_same_error, may_be_one_flake
 from app.builds.tables import Execution, Run
 from app.integrations.providers.interface import UNTRUSTED, State
-from app.triage.case import Outage, Sighting
+from app.triage.base_results import Doubts
+from app.triage.case import Inherited, Outage, Sighting
 from app.triage.related_changes import RelatedChanges
 
 LATELY = timedelta(days=14)
@@ -42,6 +43,8 @@ class Hit:
     url: str
     machine: str
     passed_on_rerun: bool
+    # Its run tested a merge with the PR's base as it then stood, and not just the PR's head.
+    tested_merge: bool
     symptom: Symptom
 
 
@@ -86,6 +89,7 @@ def load_hits(
         Execution.url,
         Execution.machine,
         passed_on_rerun(as_of),
+        (Run.event == "pull_request") & Execution.tested_base_sha.is_distinct_from(Execution.head_sha),
         StoredFinding.symptom,
     )
     query = _with_pulls(sa.select(StoredFinding.error, Pull, *columns).select_from(StoredFinding).join(Execution))
@@ -99,7 +103,27 @@ def load_hits(
     return hits
 
 
-def sightings(related: RelatedChanges, own: Symptom, hits: list[Hit], failed: list[Execution]) -> tuple[Sighting, ...]:
+def beyond_doubt(related: RelatedChanges, hits: list[Hit], doubts: Doubts, default_branch: str) -> list[Hit]:
+    """Less those that may have run the very change, or one that was since reverted."""
+    if not doubts.periods or not hits:
+        return hits
+    related.load(hit.sha for hit in hits)
+    first = min(start for start, _ in doubts.periods)
+
+    def may_have_it(hit: Hit) -> bool:
+        if doubts.cover(hit.began_at) or related.has_code_of(doubts.pulls, hit.pull, hit.sha):
+            return True
+        # A revert reaches a stacked PR, or one that is tested by itself, only with a rebase.
+        if hit.pull.base_branch != default_branch:
+            return hit.began_at >= first
+        return not hit.tested_merge and not doubts.shas.isdisjoint(related.merge_bases(hit.sha))
+
+    return [hit for hit in hits if not may_have_it(hit)]
+
+
+def sightings(
+    related: RelatedChanges, own: Symptom, hits: list[Hit], failed: list[Execution], is_network: bool
+) -> tuple[Sighting, ...]:
     """`failed` are the job's attempts that had it."""
     alike = [
         hit
@@ -114,12 +138,59 @@ def sightings(related: RelatedChanges, own: Symptom, hits: list[Hit], failed: li
         alike = [hit for hit in alike if not hit.passed_on_rerun]
         alike = alike if is_covered(own, (hit.symptom for hit in alike)) else []
     return tuple(
-        Sighting(hit.pull.number, hit.url, hit.passed_on_rerun, _is_alongside(hit, failed[-1])) for hit in alike
+        Sighting(hit.pull.number, hit.url, hit.passed_on_rerun, _is_alongside(hit, failed[-1], is_network))
+        for hit in alike
     )
 
 
-def _is_alongside(hit: Hit, execution: Execution) -> bool:
+def inherited(branch: str, sha: str | None, own: Symptom, hits: list[Hit], execution: Execution) -> Inherited | None:
+    """`sha` is the commit of the base `branch` that was tested. Often only that branch's own PR has run it."""
+    below = [
+        hit
+        for hit in hits
+        if (hit.sha, hit.job_id, hit.pull.head_branch) == (sha, execution.job_id, branch)
+        if hit.pull.author_is_trusted and hit.pull.head_repository_id == hit.pull.repository_id
+    ]
+    if not is_covered(own, (hit.symptom for hit in below)):
+        return None
+    return Inherited(below[0].pull.number, below[0].sha, below[0].url, below[0].passed_on_rerun)
+
+
+def ran_out_too(
+    session: Session,
+    related: RelatedChanges,
+    default_branch: str,
+    error: str,
+    hits: list[Hit],
+    execution: Execution,
+    as_of: datetime | None,
+) -> str | None:
+    """Someone else's job with the same error on the same machine, with no pass there between the two."""
+    near = [hit for hit in hits if _is_alongside(hit, execution, is_network=False)]
+    related.load(hit.sha for hit in near)
+    others = [(hit.at, hit.url) for hit in near if related.can_vouch(hit.pull, hit.sha)]
+    at, passes = execution.ended_at, []
+    if _is_named(execution.machine):
+        has_it = sa.exists().where(StoredFinding.execution_id == Execution.id, StoredFinding.error == error)
+        query = sa.select(Execution.state, Execution.completed_at, Execution.url).join(Execution.run)
+        query = query.where(
+            Execution.repository_id == execution.repository_id,
+            Execution.machine == execution.machine,
+            Execution.completed_at.between(at - SICK_WINDOW, min(at + SICK_WINDOW, as_of or at + SICK_WINDOW)),
+            (Execution.state == State.PASSED)
+            | ((Run.base_branch == default_branch) & (Execution.head_sha != execution.head_sha) & has_it),
+        )
+        rows = [(state, ended, url) for state, ended, url in session.execute(query) if ended]
+        passes = [ended for state, ended, _ in rows if state == State.PASSED]
+        others += [(ended, url) for state, ended, url in rows if state != State.PASSED]
+    unbroken = (url for then, url in sorted(others) if not any(min(at, then) < p < max(at, then) for p in passes))
+    return next(unbroken, None)
+
+
+def _is_alongside(hit: Hit, execution: Execution, is_network: bool) -> bool:
     apart = abs(hit.at - execution.ended_at)
+    if is_network and apart <= OUTAGE_WINDOW:
+        return True
     if _is_named(execution.machine):
         return hit.machine == execution.machine and apart <= SICK_WINDOW
     return not _is_named(hit.machine) and apart <= OUTAGE_WINDOW

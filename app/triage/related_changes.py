@@ -26,6 +26,7 @@ class RelatedChanges:
         self._project, self._session, self._subject = project, session, subject
         self._comparisons: dict[str, list[Comparison]] = {}
         self._known: dict[tuple[int, str], bool] = {}
+        self._landed: dict[frozenset[int], list[Lineage]] = {}
         numbers = {subject.pull.number} if subject.pull else _queued_pulls(project, session, subject)
         pulls = sa.select(Pull).filter_by(repository_id=project.id).where(Pull.number.in_(numbers))
         self._numbers, self._pulls = numbers, list(session.scalars(pulls))
@@ -50,6 +51,20 @@ class RelatedChanges:
 
     def is_own(self, pull: Pull) -> bool:
         return pull.number in self._numbers
+
+    def has_code_of(self, numbers: set[int], pull: Pull, sha: str) -> bool:
+        """Whether it is one of these PRs, or was built on one. A squash keeps none of their commits."""
+        if not numbers or pull.number in numbers:
+            return bool(numbers)
+        if (key := frozenset(numbers)) not in self._landed:
+            query = sa.select(PullCommit.sha).filter_by(repository_id=self._project.id)
+            heads = list(self._session.scalars(query.where(PullCommit.number.in_(numbers))))
+            self.load(heads)
+            self._landed[key] = [Lineage(heads), *(_lineage(each) for h in heads for each in self._comparisons[h])]
+        return any(own.overlaps(_lineage(other)) for own in self._landed[key] for other in self._comparisons[sha])
+
+    def merge_bases(self, sha: str) -> list[str | None]:
+        return [comparison.merge_base_sha for comparison in self._comparisons[sha]]
 
     def can_vouch(self, pull: Pull, sha: str) -> bool:
         is_by_another = all(pull.author.lower() != own.author.lower() for own in self._pulls)

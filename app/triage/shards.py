@@ -25,13 +25,14 @@ class Shards:
         """A test runs in one shard only, so it must have left `source`. Unless the names say so, that must be seen."""
         self.were_read = True
         found = self._symptoms.get(source.name)
-        if not symptom.tests or any(is_same_error(symptom, other) for other in found or ()):
+        if any(is_same_error(symptom, other) for other in found or ()):
             return False
-        if are_called_shards(names_on_base):
-            return True
         # Any other failure may have stopped it before its tests.
         has_left = found is not None and all(other.tests for other in found)
-        return has_left and are_numbered_like_shards(names_on_base)
+        if are_called_shards(names_on_base):
+            # A crash names no test, and could be in both.
+            return has_left or bool(symptom.tests)
+        return has_left and bool(symptom.tests) and are_numbered_like_shards(names_on_base)
 
     @cached_property
     def _symptoms(self) -> dict[str, list[Symptom]]:

@@ -40,6 +40,13 @@ def test_values_may_differ_as_far_as_they_vary(own, evidence, is_same):
     assert is_covered(symptom(own, "12"), [symptom(value, "12") for value in evidence]) == is_same
 
 
+@pytest.mark.parametrize(("story", "is_same"), [("3535", True), ("3355", False), ("3553", False)])
+def test_an_earlier_value_counts_only_if_the_breakage_keeps_coming_back_to_it(story, is_same):
+    sample = [symptom(value) for value in story]
+    own = symptom("3" if story[-1] == "5" else "5")
+    assert (difference(own, sample[-1:], sample) is None) == is_same
+
+
 def test_a_difference_names_both_values():
     seen = [symptom("0", "2.01 GiB")]
     assert difference(symptom("0", "71.5 GiB"), seen, seen) == Difference("71.5 GiB", "2.01 GiB")

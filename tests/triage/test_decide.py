@@ -1,4 +1,4 @@
-"""`decide` against the table in docs/verdicts.md, row by row. Rows that share a number are a, b and c."""
+"""`decide` against the table in docs/verdicts.md, row by row. Rows that share a number are a, b and so on."""
 
 import re
 from dataclasses import replace
@@ -11,7 +11,7 @@ from app.builds.same_failure import Symptom
 from app.probes.tables import ProbeState
 from app.probes.trials import Trial
 from app.triage.base_story import BaseRecord, BaseResult, Outcome
-from app.triage.case import Case, Flake, Outage, Repeat, RuleRecord, Ruling, Sighting, Standing, Surge
+from app.triage.case import Case, Flake, Inherited, Outage, Repeat, RuleRecord, Ruling, Sighting, Standing, Surge
 from app.triage.decide import decide, decide_job
 from classifiers.models import Excerpt, Finding, Kind, Verdict
 from classifiers.signatures import signature
@@ -60,6 +60,11 @@ SEEN, SEEN_TO_PASS = ({"sightings": (Sighting(2, "url", passed),)} for passed in
 SEEN_ALONGSIDE = {"sightings": (Sighting(2, "url", False, is_alongside=True),)}
 OUTAGE = {"outage": Outage(3, False, "url")}
 KNOWN_FLAKE, SURGE = ({"flake": Flake("main", 2, 40, "url", surge)} for surge in (None, Surge(4, 4)))
+OFTEN = {"flake": Flake("main", 10, 40, "url")}
+OFTEN_ON_BASE = {"base": replace(BASE_FLAKES["base"], failures=BASE_HAD_IT["base"].failures * 5, total=20)}
+RAN_OUT_TOO = {"ran_out_too": "url"}
+BELOW, FLAKED_BELOW = ({"inherited": Inherited(1, "c" * 40, "url", passed)} for passed in (False, True))
+LOST = finding(Kind.MACHINE, "infra", title="The runner was lost")
 CHANGED, CHANGED_SET_UP, NO_DIFF = {"changed_source": "a.py"}, {"changed_set_up": "ci/run"}, {"diff_is_known": False}
 
 # Each row's cases, and those that just miss it and so fall to another row.
@@ -70,7 +75,7 @@ CASES = [
     ("2", CRASH, SICK | broken_base(), "infra tentative"),
     ("10b", CRASH, SICK | {"touches_set_up": True}, "legit tentative"),
     ("10b", CRASH, probe("health", probes.Outcome.NOT_REPRODUCED, machine="gpu-01"), "legit tentative"),
-    ("6c", CRASH, SICK | AGAIN_ELSEWHERE, "legit confirmed"),
+    ("6d", CRASH, SICK | AGAIN_ELSEWHERE, "legit confirmed"),
     ("3a", NETWORK, PASSED | CHANGED | broken_base(), "flaky confirmed"),
     ("3a", HARDWARE, PASSED | CHANGED_SET_UP, "infra confirmed"),
     ("3a", BUILD, PASSED, "flaky confirmed"),
@@ -91,12 +96,12 @@ CASES = [
     ("3c", BUILD, PASSED | NO_DIFF, "legit tentative new"),
     ("3c", FULL_DISK, PASSED | CHANGED, "legit tentative new"),
     ("3c", EXIT_CODE, PASSED, "unknown tentative"),
-    ("4", TEST, broken_base() | AGAIN | CHANGED, "upstream confirmed"),
-    ("4", TEST, broken_base(is_exact=False), "upstream tentative"),
-    ("4", TEST, broken_base(is_exact=False) | replay(5, 5), "upstream confirmed"),
-    ("4", TEST, broken_base(comes_and_goes=True) | AGAIN, "upstream tentative"),
+    ("4a", TEST, broken_base() | AGAIN | CHANGED, "upstream confirmed"),
+    ("4a", TEST, broken_base(is_exact=False), "upstream tentative"),
+    ("4a", TEST, broken_base(is_exact=False) | replay(5, 5), "upstream confirmed"),
+    ("4a", TEST, broken_base(comes_and_goes=True) | AGAIN, "upstream tentative"),
     ("9", TEST, broken_base(comes_and_goes=True), "flaky tentative"),
-    ("8", NETWORK, broken_base(), "flaky tentative"),
+    ("8b", NETWORK, broken_base(), "flaky tentative"),
     ("10b", NETWORK, broken_base() | CHANGED_SET_UP, "legit tentative"),
     ("10b", TEST, broken_base() | {"landed": True}, "legit tentative"),
     ("5", TEST, replay(5, 5) | AGAIN, "upstream confirmed"),
@@ -105,7 +110,25 @@ CASES = [
     ("10b", TEST, replay(5, 5) | {"touches_set_up": True}, "legit tentative"),
     ("6a", FULL_DISK, AGAIN | BASE_PASSES, "unknown tentative"),
     ("6a", FULL_DISK, AGAIN | SEEN | BASE_HAD_IT, "unknown tentative"),
-    ("6a", FULL_DISK, AGAIN | SEEN_ALONGSIDE, "infra tentative"),
+    ("6a", FULL_DISK, AGAIN | SEEN_ALONGSIDE, "unknown tentative"),
+    ("6a", FULL_DISK, AGAIN | RAN_OUT_TOO, "infra tentative"),
+    ("6a", NETWORK_IN_TEST, AGAIN | SEEN, "infra tentative"),
+    ("6c", TEST, AGAIN | OFTEN, "flaky tentative"),
+    ("6c", CRASH, AGAIN | OFTEN_ON_BASE, "flaky tentative"),
+    ("6d", TEST, AGAIN | OFTEN | CHANGED, "legit confirmed"),
+    ("6d", TEST, AGAIN | {"flake": Flake("main", 2, 4, "url")}, "legit confirmed"),
+    ("6d", TEST, AGAIN | {"flake": Flake("main", 10, 40, "url", Surge(6, 6))}, "legit confirmed"),
+    ("6d", TEST, {"repeats": (Repeat("url"),) * 3, "flake": Flake("main", 30, 40, "url")}, "legit confirmed"),
+    ("4b", TEST, BELOW | AGAIN | CHANGED, "upstream tentative"),
+    ("4b", TEST, FLAKED_BELOW, "flaky tentative"),
+    ("6d", TEST, FLAKED_BELOW | AGAIN, "legit confirmed"),
+    ("3c", TEST, BELOW | PASSED, "legit tentative new"),
+    ("8a", FULL_DISK, BASE_PASSES, "unknown tentative"),
+    ("8a", FULL_DISK, BASE_FLAKES | SEEN_TO_PASS, "unknown tentative"),
+    ("8b", FULL_DISK, BASE_PASSES | RAN_OUT_TOO, "infra tentative"),
+    ("8b", FULL_DISK, {}, "infra tentative"),
+    ("8b", LOST, BASE_PASSES, "infra tentative"),
+    ("3a", FULL_DISK, BASE_PASSES | PASSED, "infra confirmed"),
     ("6a", FULL_DISK, AGAIN | OUTAGE, "infra tentative"),
     ("6a", FULL_DISK, AGAIN | broken_base(), "infra tentative"),
     ("6a", NETWORK_IN_TEST, AGAIN | OUTAGE, "infra tentative"),
@@ -114,16 +137,16 @@ CASES = [
     ("6b", HARDWARE, AGAIN | BASE_PASSES, "infra confirmed"),
     ("6b", HARDWARE, AGAIN_ELSEWHERE | SEEN, "infra confirmed"),
     ("6b", HARDWARE, AGAIN_ELSEWHERE, "unknown tentative"),
-    ("6c", TEST, AGAIN | KNOWN_FLAKE | SEEN_TO_PASS, "legit confirmed"),
-    ("6c", NETWORK_IN_TEST, AGAIN, "legit confirmed"),
-    ("6c", NETWORK, AGAIN | CHANGED_SET_UP, "legit confirmed"),
-    ("6c", FULL_DISK, AGAIN | CHANGED | OUTAGE, "legit confirmed"),
+    ("6d", TEST, AGAIN | KNOWN_FLAKE | SEEN_TO_PASS, "legit confirmed"),
+    ("6d", NETWORK_IN_TEST, AGAIN, "legit confirmed"),
+    ("6d", NETWORK, AGAIN | CHANGED_SET_UP, "legit confirmed"),
+    ("6d", FULL_DISK, AGAIN | CHANGED | OUTAGE, "legit confirmed"),
     ("9", TEST, {"repeats": (Repeat("url", sick_machine="gpu-01"),)} | KNOWN_FLAKE, "flaky tentative"),
     ("7", BUILD, probe("ptx-target") | SEEN_TO_PASS, "legit confirmed"),
     ("10b", BUILD, probe("ptx-target", probes.Outcome.INCONCLUSIVE), "legit tentative"),
-    ("8", NETWORK, {}, "flaky tentative"),
-    ("8", HARDWARE, KNOWN_FLAKE, "infra tentative"),
-    ("8", NETWORK, {"rule_record": RuleRecord(borne_out=3, refuted=3)}, "flaky tentative"),
+    ("8b", NETWORK, {}, "flaky tentative"),
+    ("8b", HARDWARE, KNOWN_FLAKE, "infra tentative"),
+    ("8b", NETWORK, {"rule_record": RuleRecord(borne_out=3, refuted=3)}, "flaky tentative"),
     ("10b", NETWORK, {"rule_record": RuleRecord(borne_out=2, refuted=3)}, "unknown tentative"),
     ("10b", NETWORK, CHANGED_SET_UP, "legit tentative"),
     ("10b", NETWORK, NO_DIFF, "unknown tentative"),
@@ -149,7 +172,7 @@ def documented_rows():
     for number, cells in re.findall(r"(?m)^\| (\d*) ?\| (?!When)[^|]+\|(.+)", table):
         numbered.setdefault(number or [*numbered][-1], []).append(cells)
     return {
-        number + ("abc"[index] if len(rows) > 1 else ""): cells
+        number + ("abcd"[index] if len(rows) > 1 else ""): cells
         for number, rows in numbered.items()
         for index, cells in enumerate(rows)
     }

@@ -120,6 +120,23 @@ def test_only_push_and_schedule_runs_are_base_evidence(world, repo, event):
     assert world.verdict(propose(repo)[0]) == "legit tentative"
 
 
+def test_another_error_on_the_base_may_only_hide_a_breakage(world, repo):
+    history(repo, "PF")
+    history(repo, "F", COMPILE_ERROR)
+    pull, _ = propose(repo)
+    assert world.verdict(pull) == "legit tentative"
+    history(repo, "F")
+    assert world.verdict(pull) == "upstream tentative"
+
+
+def test_a_base_job_that_skipped_the_failing_step_has_no_result(world, repo):
+    history(repo, "PF")
+    repo.start_run("test", commit=repo.push()).fail("test", COMPILE_ERROR, step="Build", skipped=["Test"])
+    pull = repo.open_pull()
+    pull.start_run("test").fail("test", FAILS, step="Test")
+    assert world.verdict(pull) == "upstream tentative"
+
+
 def test_a_stack_follows_its_bases_down(world, repo):
     history(repo, "PF")
     lower = repo.open_pull()

@@ -111,6 +111,70 @@ def test_a_change_that_uses_up_its_machine_is_not_infra_while_no_one_else_has_it
     assert world.verdict(filling) == "infra tentative"
 
 
+def test_a_full_disk_is_the_machines_only_while_someone_else_has_it_there(world, repo):
+    def fill(source, runner):
+        source.start_run("build").fail("build", FULL_DISK, runner=runner)
+        return source
+
+    def succeed_on(runner):
+        repo.start_run("build", commit=repo.push()).succeed("build", runner=runner)
+
+    succeed_on("linux-03")
+    alone = fill(repo.open_pull(), "linux-01")
+    assert (world.verdict(alone), set(world.evidence(alone))) == ("unknown tentative", {"rule_used_up", "base_passed"})
+    repo.start_run("docs").fail("docs", FULL_DISK, runner="linux-02")
+    beside_the_base = fill(repo.open_pull(), "linux-02")
+    assert world.verdict(beside_the_base) == "infra tentative"
+    world.wait(hours=1)
+    succeed_on("linux-02")
+    world.wait(minutes=1)
+    assert world.verdict(fill(repo.open_pull(), "linux-02")) == "unknown tentative"
+
+
+@pytest.mark.parametrize(("changed", "verdict"), [("requirements.txt", "legit"), ("README.md", "flaky")])
+def test_a_changed_dependency_may_be_why_a_flaky_test_lost_its_connection(world, repo, changed, verdict):
+    reset = failing_test(message="ConnectionResetError: [Errno 104] Connection reset by peer")
+    repo.start_run("test").fail("test", reset).rerun("test").succeed()
+    pull = repo.open_pull(files={changed: "+x"})
+    pull.start_run("test").fail("test", reset)
+    assert world.verdict(pull) == f"{verdict} tentative"
+
+
+def test_a_reverted_change_does_not_vouch_for_itself(world, repo):
+    original = race(repo.open_pull("first-author"))
+    race(repo.open_pull("branched", start=original.state.head))
+    original.close()
+    title = f"Use threads (#{original.number})"
+    repo.start_run("test", commit=repo.push(message=title)).succeed()
+    never_rebased = repo.open_pull("lower")
+    repo.start_run("test", commit=repo.push(message=f'Revert "{title}"')).succeed()
+    race(repo.open_pull("upper", base=never_rebased.state.branch))
+    assert ruling(world, race(repo.open_pull(title="Threads, second try"))) == ("legit tentative", False)
+
+
+def test_the_pull_request_below_excuses_a_failure_but_opens_no_gate(world, repo):
+    repo.start_run("test").succeed()
+    lower = repo.open_pull("lower")
+    lower.start_run("test").fail("test", FAILS)
+    upper = repo.open_pull(base=lower.state.branch)
+    upper.start_run("test").fail("test", FAILS)
+    assert (ruling(world, upper), world.verdict(lower)) == (("upstream tentative", False), "legit tentative")
+    lower.push().start_run("test").succeed()
+    after_the_fix = repo.open_pull(base=lower.state.branch)
+    after_the_fix.start_run("test").fail("test", FAILS)
+    assert world.verdict(after_the_fix) == "legit tentative"
+
+
+def test_a_crash_moves_between_shards_only_once_the_old_shard_has_passed(world, repo):
+    first, second = names = ("unit (1, 2)", "unit (2, 2)")
+    crash = "graph_test: src/graph.cpp:6: int degree(int): Assertion `vertex >= 0' failed."
+    repo.start_run(*names).fail(first, crash).succeed()
+    run = (pull := repo.open_pull()).start_run(*names).fail(second, crash)
+    assert world.verdict(pull) == "legit tentative"
+    run.succeed()
+    assert world.verdict(pull) == "upstream confirmed"
+
+
 def test_a_race_that_was_seen_while_the_change_was_on_the_base_does_not_excuse_landing_it_again(world, repo):
     repo.start_run("test", commit=repo.push(message="Use threads (#7)")).succeed()
     race(repo.open_pull("unlucky"))

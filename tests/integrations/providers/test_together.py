@@ -1,5 +1,6 @@
 import pytest
 
+from app.builds.finding_tables import StoredFinding
 from app.builds.repositories import fetch_project
 from app.builds.tables import Status
 from app.cli.demo.provider_samples import OtherSystems, play_three_systems
@@ -114,6 +115,13 @@ def test_what_the_public_sees_of_an_outside_log(world, repo, pull, setting):
         assert ("cusparseScsrmm2" in text) == ("spmm.cu" in text) == (setting == "excerpts")
         assert "CondaHTTPError" in text and "hunter2" not in text
     assert bool(check.annotations) == (setting == "excerpts")
+    # A signature would confirm a guess at the text, and a title says what the rule matched.
+    stored = next(row for row in world.rows(StoredFinding) if "cusparse" in (row.rule or ""))
+    page = world.client.get(f"/repos/{repo.state.full_name}/jobs/{stored.execution_id}")
+    assert page.status_code == 200
+    assert (stored.signature in public) == (setting == "excerpts")
+    for text in (comment, public, page.text):
+        assert (stored.finding.title in text) == (setting == "excerpts")
 
 
 def test_shadow_mode_reruns_nothing(world):
