@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from pathlib import PurePath
 
 from classifiers.clues import Clue, clues_among, line_clue
 from classifiers.excuses import innermost, standing_excuses, sums_up_tests, unexplained
@@ -25,7 +26,9 @@ _MAX_MESSAGE_LINES = 20
 _LATE_LINES = 100
 _OF_TOOLS = (Kind.DEPENDENCY, Kind.BUILD, Kind.LINT)
 # A shell reports a process's death, or a build gives up.
-_COMMAND_ENDED = re.compile(r": line \d+: +\d+ [A-Z][a-z]|^ninja: build stopped|^g?make: \*\*\* \[.*\] Error")
+_COMMAND_ENDED = re.compile(
+    r": line \d+: +\d+ [A-Z][a-z]|^ninja: build stopped|make: \*\*\* (?!Waiting)|\*\*\* .*  Stop\.$"
+)
 
 
 @dataclass
@@ -88,10 +91,16 @@ def _without_echoes(clues: list[Clue], tests: list[Clue], survey: Survey) -> lis
         if clue.report.frames:
             seen.setdefault(clue.text.strip(), clue)
 
+    def is_elsewhere(clue: Clue) -> bool:
+        if not _ended_a_script(clue, survey):
+            return False
+        place = survey.checkout.own_frame(clue.frames) or clue.frames[0]
+        return not any(PurePath(place.path).name in text and str(place.line) in text for text in in_tests)
+
     def is_echo(clue: Clue) -> bool:
         first = seen.get(clue.text.strip(), clue)
         is_cut_short = len(clue.report.lines) < len(first.report.lines) and clue.line > first.line
-        return clue.text.strip() in in_tests or (is_cut_short and not clue.verdict.excuses)
+        return (clue.text.strip() in in_tests and not is_elsewhere(clue)) or (is_cut_short and not clue.verdict.excuses)
 
     return [clue for clue in clues[:-1] if not is_echo(clue)] + clues[-1:]
 
@@ -214,6 +223,8 @@ def _after_the_failure(clue: Clue, first: Clue, survey: Survey) -> bool:
     if clue.line <= first.report.lines[-1] or not _is_an_error(clue, survey):
         return False
     has_own_stack = clue.report.language is not None and survey.checkout.own_frame(clue.frames) is not None
+    if clue.hit and clue.verdict is Verdict.LEGIT and first.report.lines[-1] < survey.progress_at < clue.line:
+        return True
     return first.line < survey.command_at < clue.line or (has_own_stack and first.report.language is not None)
 
 
@@ -258,9 +269,13 @@ def _same_failure(clue: Clue, other: Clue, survey: Survey) -> bool:
         return not _has_moved_on_between(clue, other, survey)
     if other.hit and clue.hit.rule is other.hit.rule:
         named = {name: fact for name, fact in clue.hit.facts.items() if name != "line"}
-        return clue.verdict.excuses or (clue.role is Role.CAUSE and named.items() <= other.hit.facts.items())
+        is_alike = clue.role is Role.CAUSE and named.items() <= other.hit.facts.items()
+        is_another_symbol = clue.report.error_type == "linker error" and clue.report.gist != other.report.gist
+        return clue.verdict.excuses or (is_alike and not is_another_symbol)
     separate = other.in_source and clue.role is Role.CAUSE and not clue.text[:1].isspace()
     gap = max(clue.report.lines[0] - other.report.lines[-1], other.report.lines[0] - clue.report.lines[-1])
+    # Python exits with a code, not with a signal.
+    separate |= any(_is_uncaught(a) and not a.is_crash and b.is_crash for a, b in ((clue, other), (other, clue)))
     if gap > _SAME_FAILURE_LINES or separate or other.test:
         return False
     return not (_are_of_two_programs(clue, other, survey) or _has_moved_on_between(clue, other, survey))
@@ -281,8 +296,10 @@ def _are_of_two_programs(clue: Clue, other: Clue, survey: Survey) -> bool:
 
 def _has_moved_on_between(clue: Clue, other: Clue, survey: Survey) -> bool:
     """Something succeeded, or a command has ended."""
-    first, last = sorted((clue.line, other.line))
-    between = survey.log.beside(last, range(last - 1, first, -1)[:_LATE_LINES])
+    first, last = sorted((clue, other), key=lambda each: each.line)
+    if _COMMAND_ENDED.search(first.text) and not last.generic and first.text != last.text:
+        return True
+    between = survey.log.beside(last.line, range(last.line - 1, first.line, -1)[:_LATE_LINES])
     return any(survey.sorts.get(line) is Sort.SUCCESS or _COMMAND_ENDED.search(text) for line, text in between)
 
 

@@ -27,7 +27,11 @@ _VARYING = [
             r"|attempt |gw|seed[ =:]+|job |GPU ?|device ?|cuda:)\d+",
             r"\1#",
         ),
-        (r"\[[\w.-]+:\d{3,7}\]|(?<=')\s\(\d+\)(?= panicked)|==\d+==|\[ *\d+(?:%|/\d+)\]|(?m:^\s*\d+(?:>|: ))", ""),
+        (
+            r"\[[\w.-]+:\d{3,7}\]|(?<=')\s\(\d+\)(?= panicked| has overflowed)"
+            r"|==\d+==|\[ *\d+(?:%|/\d+)\]|(?m:^\s*\d+(?:>|: ))",
+            "",
+        ),
         (r"\b(block|thread):? ?[\[(]\d+,\d+,\d+[\])]", r"\1"),
         # How full the GPU was depends on its other users.
         (r"(?:GPU # has a total capa|\(GPU #; |\(allocated so far: |Effective GPU memory usage).*", ""),

@@ -56,8 +56,10 @@ def read_catalogue(projects: Iterable[Path]) -> Catalogue:
             elif row["verdicts"] == ["legit"] and row["faults"] == 1:
                 output = _output(folder, row, {})
                 wording = _wording(folder, row, output)
-                # One plant under two sets of flags has two rows, and its numbers may differ from run to run.
-                if tools.setdefault(frozenset(_NUMBER.sub("", line) for line in wording), row["tool"]) == row["tool"]:
+                # One plant under two runners has two rows. Its numbers may differ, and one runner may stop sooner.
+                words = frozenset(_NUMBER.sub("", line) for line in wording)
+                if all(tool == row["tool"] for other, tool in tools.items() if words <= other or other <= words):
+                    tools[words] = row["tool"]
                     distinct.setdefault(wording, output)
         catalogue.bugs[folder.name] = list(distinct.values())
     # The projects that need no network have neither.

@@ -70,7 +70,18 @@ def meson(signal):
 
 
 THROWN = "terminate called after throwing an instance of 'std::range_error'\n  what():  no free slot\n"
-# One test, or one tool, that fails in two ways.
+MAMBA = """error    libmamba Could not solve for environment specs
+    The following package could not be installed
+    └─ meshkit ==1.4.0 * does not exist (perhaps a typo or a missing channel).
+critical libmamba Could not solve for environment specs"""
+IN_A_TEST = """==== FAILURES ====
+____ test_total ____
+test_cart.py:5: in test_total
+    total()
+E   KeyError: 'cart'
+==== 1 failed in 1.00s ===="""
+OVERFLOW = "test tests::empty ... ok\ntest tests::deep ... \nthread 'tests::deep' (7559) has overflowed its stack"
+# One test or one tool that fails in two ways, and failures that could pass for each other's echo.
 TWINS = {
     "pytest": (OUTPUTS["pytest"], OUTPUTS["pytest"].replace("KeyError: 'price'", "TypeError: not a cart")),
     "ctest": (
@@ -79,6 +90,11 @@ TWINS = {
     ),
     "doctest": (doctest("no free slot"), doctest("the queue is closed")),
     "meson": (meson("11 SIGSEGV"), meson("8 SIGFPE")),
+    "symbols": ("ld.lld: error: duplicate symbol: page_size()", OUTPUTS["link"]),
+    "targets": ("make: *** No rule to make target 'a.inc', needed by 'all'.  Stop.", OUTPUTS["make"]),
+    "exception, signal": (OUTPUTS["script"], "ci/run.sh: line 9:  1470 Segmentation fault      ./bench"),
+    "script, test": (OUTPUTS["script"], IN_A_TEST),
+    "build, run": (OUTPUTS["lint"], OVERFLOW),
 }
 
 
@@ -113,6 +129,7 @@ def test_an_error_that_the_passing_run_has_too_is_no_second_failure(classify):
     [
         (OUTPUTS["uv"], "plotlane", "gridkit"),
         (OUTPUTS["conda"], "gridkit", "plotlane"),
+        (MAMBA, "meshkit", "plotlane"),
         ("  ╰─▶ Cannot solve the request because of: No candidates were found for gridkit ==1.4.0.", "gridkit", "mesh"),
         ("FAIL Required test coverage of 90% not reached. Total coverage: 87.20%", "87.20", "71.05"),
     ],
