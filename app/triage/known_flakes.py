@@ -1,6 +1,7 @@
 """Looks up whether a failed test is known to flake in just this way."""
 
 from collections.abc import Set
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, partial
 
@@ -17,13 +18,21 @@ from app.builds.tables import Execution, Job
 from app.flaky_tests.classification import Health, Trial, classify
 from app.flaky_tests.quarantine import find_test
 from app.flaky_tests.rates import is_beyond_chance
-from app.flaky_tests.tables import Record, StoredFailure
+from app.flaky_tests.tables import StoredFailure
 from app.flaky_tests.tasks import Environment
 from app.flaky_tests.timeline import Timeline
 from app.integrations.providers.interface import UNTRUSTED, State
 from app.triage.case import Flake, Surge
 from app.triage.reported_tests import Reported, ReportedFailure
 from classifiers.models import Finding
+
+
+@dataclass(frozen=True)
+class _OwnRun:
+    # The run's id, and the attempt's number.
+    attempt: tuple[int, int]
+    environment: Environment
+    failed: bool
 
 
 class Flakes:
@@ -102,32 +111,47 @@ class Flakes:
 
     def _surge(self, job: Job, number: int, signatures: set[str], rate: float) -> Surge | None:
         """Over this change's commits: in this environment, or in all those where the test is flaky."""
-        query = sa.select(Record).filter_by(repository_id=self._project.id, number=number, health=Health.FLAKY)
-        records = [record for record in self._session.scalars(query) if record.runs]
-        everywhere = {job.family, *(record.family for record in records)}
-        highest = max([rate, *(record.failures / record.runs for record in records)])
-        for families, expected in (({job.family}, rate), (everywhere, highest)):
-            surge = self._count(job, families, number, signatures)
-            if is_beyond_chance(surge.failures, surge.runs, expected):
-                return surge
-        return None
+        runs = self._own_runs(job, number, signatures)
+        own = _count(runs, {job.family})
+        if is_beyond_chance(own.failures, own.runs, rate):
+            return own
+        if not any(run.failed for run in runs if run.environment.family != job.family):
+            return None
+        families, highest = {job.family}, rate
+        for environment in {run.environment for run in runs}:
+            story = classify(self._timeline(environment).trials(number))
+            if story.health == Health.FLAKY:
+                families.add(environment.family)
+                highest = max(highest, story.failures / story.runs)
+        everywhere = _count(runs, families)
+        return everywhere if is_beyond_chance(everywhere.failures, everywhere.runs, highest) else None
 
-    def _count(self, job: Job, families: set[str], number: int, signatures: set[str]) -> Surge:
+    def _own_runs(self, job: Job, number: int, signatures: set[str]) -> list[_OwnRun]:
+        """In the families where the test has ever failed."""
         project, pull = self._project, self._subject.pull
         commits = sa.select(PullCommit.sha).filter_by(repository_id=project.id, number=pull.number if pull else None)
         # Any PR can upload passes for this one's commits, which would thin out its failures.
         is_sound = sa.true() if job.capabilities.has_untrusted_jobs else ~Execution.provider_id.startswith(UNTRUSTED)
         failed = sa.exists().where(StoredFailure.execution_id == Execution.id, *self._is_failure(number, signatures))
-        query = sa.select(Execution.run_id, Execution.attempt, Job.family, failed).join(Job)
+        jobs = sa.select(Job.family).join(Execution).join(StoredFailure).correlate(None)
+        families = jobs.where(StoredFailure.repository_id == project.id, StoredFailure.number == number)
+        query = sa.select(Execution.run_id, Execution.attempt, Job.workflow, Job.family, failed).join(Job)
         rows = self._session.execute(
             query.where(
                 Execution.repository_id == project.id,
                 Execution.head_sha.in_(commits) | (Execution.head_sha == self._subject.sha),
-                Job.family.in_(families),
+                Job.family.in_(families) | (Job.family == job.family),
                 is_sound,
                 Execution.state.in_((State.PASSED, State.FAILED)),
                 Execution.completed_at <= self._as_of if self._as_of else sa.true(),
             )
         ).all()
-        # Of a job's shards, only one runs the test.
-        return Surge(len({row[:3] for row in rows if row[3]}), len({row[:3] for row in rows}))
+        return [_OwnRun((row[0], row[1]), Environment(row[2], row[3]), row[4]) for row in rows]
+
+
+def _count(runs: list[_OwnRun], families: set[str]) -> Surge:
+    """Of a job's shards, only one runs the test."""
+    counted = [
+        ((run.attempt, run.environment.family), run.failed) for run in runs if run.environment.family in families
+    ]
+    return Surge(len({key for key, failed in counted if failed}), len({key for key, _ in counted}))
