@@ -131,6 +131,15 @@ def test_an_ordinary_upload_token_cannot_supply_another_pull_requests_excuse(wor
     assert world.verdict(pull) == verdict
 
 
+def test_a_surge_is_counted_over_every_environment_in_which_the_test_is_flaky(world, repo):
+    for job in (LINUX, WINDOWS):
+        land(world, repo, "." * 11 + "R", job)
+    pull, _ = propose(repo)
+    assert world.verdict(pull) == "flaky tentative"
+    finish(pull.start_run(WINDOWS, workflow="Windows"), WINDOWS, FLAKE)
+    assert "2 of 2 runs of this change" in world.evidence(pull)["test_surge"]
+
+
 def test_ordinary_uploads_do_not_thin_out_a_surge(known):
     world, repo = known
     pull, _ = propose(repo)
