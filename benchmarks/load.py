@@ -100,7 +100,7 @@ def measure(world: Any, pulls: list[Any], logs: list[bytes], rate: int, seconds:
     generator = spent["sender"] + time.process_time() - own_before
     requests.put(None)
     replies = [results.get(timeout=90) for _ in range(rate * seconds)]
-    while world.queue.is_busy() and time.monotonic() < ended + PATIENCE_SECONDS:
+    while world.is_busy() and time.monotonic() < ended + PATIENCE_SECONDS:
         note_comments()
         time.sleep(0.1)
     sender.join()

@@ -29,6 +29,7 @@ from app.core.task_queue import Queue
 from app.core.tasks import MINUTES_BETWEEN
 from app.triage.judge import derive
 from app.triage.stored_verdicts import assess
+from app.worker.delivery_spool import spool_folder
 from app.worker.handlers import handle
 from app.worker.schedule import start_schedule
 from tests.reuse import reused_app, reused_services
@@ -221,4 +222,7 @@ class ProcessWorld(World):
         process.wait()
 
     def settle(self, seconds=3.5):
-        wait_for(lambda: self.deliver() or not (self.queue.is_busy(seconds) or self.hub.outbox), 90)
+        wait_for(lambda: self.deliver() or not (self.is_busy(seconds) or self.hub.outbox), 90)
+
+    def is_busy(self, seconds=0):
+        return any(spool_folder(self.settings).glob("*.delivery")) or self.queue.is_busy(seconds)

@@ -36,9 +36,8 @@ class Processes:
             self._is_stopping = True
             self._pool.shutdown(cancel_futures=True)
 
-    def submit(self, function: Callable[[], T]) -> Future[T]:
-        assert self._pool is not None
-        return self._pool.submit(function)
+    def start_all(self, warm_up: Callable[[], T]) -> list[Future[T]]:
+        return [self._pool.submit(warm_up) for _ in range(self._size)] if self._pool else []
 
     def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         pool = self._pool

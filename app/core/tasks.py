@@ -26,6 +26,7 @@ class Work(StrEnum):
     JUDGE_AFTER_UPGRADE = "judge_after_upgrade"  # the SHA after which to go on
     # These run on a schedule, for no repository (id 0).
     FETCH_MISSED_DELIVERIES = "fetch_missed_deliveries"
+    STORE_SPOOLED = "store_spooled_deliveries"
     FIND_REPOSITORIES = "find_repositories"
     RECONCILE_ALL = "reconcile_all"
     LOOK_FOR_TROUBLE = "look_for_trouble"
@@ -35,6 +36,7 @@ class Work(StrEnum):
 # Each divides an hour, as cron needs.
 MINUTES_BETWEEN: dict[str, int] = {
     Work.FETCH_MISSED_DELIVERIES: 5,
+    Work.STORE_SPOOLED: 1,
     Work.FIND_REPOSITORIES: 60,
     Work.RECONCILE_ALL: 5,
     Work.LOOK_FOR_TROUBLE: 1,

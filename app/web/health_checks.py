@@ -128,7 +128,7 @@ def _webhook(services: Services, page: str) -> Iterator[Check]:
 
 
 def _secret(services: Services) -> Iterator[Check]:
-    if services.settings.webhook_secret is None:
+    if services.settings.webhook_secret is None and not services.settings.poll:
         fix = "Set `CITRIAGE_WEBHOOK_SECRET` to the webhook's secret."
         yield Check("Webhook secret", Health.BROKEN, "None is set, so every delivery is refused.", fix)
 

@@ -13,6 +13,8 @@ from app.core.errors import UserError
 from app.core.settings import Settings
 from app.web.application import create_app, create_health_app
 from app.web.setup import setup_link
+from app.web.webhook_batching import Batches
+from app.worker.delivery_spool import spool_folder
 from app.worker.process import spare_the_collector, stop_on_signals, worker_beside, working
 from app.worker.schedule import start_schedule
 from app.worker.service_log import configure_logging
@@ -56,7 +58,11 @@ def serve(settings: Settings, host: str, port: int) -> None:
         services.processes.open(settings.scan_processes),
     ):
         dbos_worker.connect(services.database, services.queue)
-        server = http_server(services)
+        app = create_app(services)
+        if services.database.is_sqlite:
+            spool_folder(settings).mkdir(exist_ok=True)
+            app.state.batches = Batches(services, spool_folder(settings))
+        server = _server(app)
         spare_the_collector()
         log.info("Serving on %s; the API's documentation is at /docs", address_of(listener))
         if not settings.is_connected:

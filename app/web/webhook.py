@@ -55,7 +55,7 @@ async def receive(request: Request) -> Receipt:
         return Receipt(delivery=arrival.guid, duplicate=not await request.app.state.batches.store(arrival))
     except Rejection as rejection:
         raise HTTPException(rejection.status, str(rejection)) from None
-    except sa.exc.SQLAlchemyError:
+    except (sa.exc.SQLAlchemyError, OSError):
         log.exception("Could not store the delivery", extra={"delivery": request.headers.get("X-GitHub-Delivery")})
         raise HTTPException(503, "The delivery could not be stored. Redeliver it later.") from None
 

@@ -19,8 +19,9 @@ from app.builds.tables import BackfilledCommit, Repository
 from app.core.database import Database
 from app.core.tasks import Task, Work
 from app.integrations.github.payloads import describe
+from app.integrations.providers.interface import JobReport
 from app.worker.tables import Delivery
-from app.worker.webhook_events import HANDLERS, Envelope, job_report
+from app.worker.webhook_events import HANDLERS, JOB_EVENT, Envelope, JobEvent, workflow_job
 from classifiers.masking import mask_text
 
 # Small, because the transaction holds up other writers.
@@ -28,9 +29,15 @@ BATCH = 50
 FAILED = "failed: "
 _INSTALLATION_EVENTS = ("installation", "installation_repositories")
 
-Content = tuple[Envelope, dict[str, Any]]
 
 log = logging.getLogger(__name__)
+
+
+class Content(NamedTuple):
+    envelope: Envelope
+    payload: dict[str, Any]
+    # Most deliveries are about a job. It is read before the transaction, which holds up other writers.
+    job: JobReport | None = None
 
 
 class Arrival(NamedTuple):
@@ -65,7 +72,7 @@ def _insert_if_new(database: Database) -> sa.Insert:
 
 
 def is_useful(event: str) -> bool:
-    return event in HANDLERS or event in _INSTALLATION_EVENTS
+    return event in HANDLERS or event == JOB_EVENT or event in _INSTALLATION_EVENTS
 
 
 def read_deliveries(services: Services, repository_id: int) -> None:
@@ -86,7 +93,7 @@ def _read(services: Services, repository_id: int, opened: list[tuple[Delivery, C
     """One delivery that we cannot handle must not hold up the others. It stays stored, with its error."""
     try:
         with services.database.write(repository_id) as session:
-            _apply(services, session, [(delivery, *what) for delivery, what in opened if not isinstance(what, str)])
+            _apply(services, session, [(delivery, what) for delivery, what in opened if not isinstance(what, str)])
             now = services.clock.now()
             done = [{"id": d.id, "read_at": now, "note": what if isinstance(what, str) else None} for d, what in opened]
             session.execute(sa.update(Delivery), done)
@@ -109,7 +116,7 @@ def _about(content: Content | str) -> str:
     """With the commit, which leads from a delivery's id to the tasks that followed from it."""
     if isinstance(content, str):
         return content
-    envelope, payload = content
+    envelope, payload, _ = content
     shas = [part["head_sha"] for part in payload.values() if isinstance(part, dict) and "head_sha" in part]
     return " ".join(map(str, (envelope.action, envelope.repository.full_name, *shas)))
 
@@ -121,11 +128,11 @@ def _open(services: Services, delivery: Delivery) -> Content | str:
         with services.database.write() as session:
             services.queue.schedule(session, Task(Work.FIND_REPOSITORIES, 0))
         return "the installations are read afresh"
-    if delivery.event not in HANDLERS:
+    if not is_useful(delivery.event):
         return "citriage has no use for this event"
     payload = json.loads(zlib.decompress(delivery.payload))
     try:
-        envelope = Envelope.model_validate(payload)
+        envelope = (JobEvent if delivery.event == JOB_EVENT else Envelope).model_validate(payload)
     except ValidationError as error:
         return _fault(delivery, error)
     if not is_served(services, envelope.repository.full_name):
@@ -135,18 +142,23 @@ def _open(services: Services, delivery: Delivery) -> Content | str:
             if session.get(Repository, envelope.repository.id):
                 record_repository(session, envelope.repository, None)
         return "the owner is not served"
-    return envelope, payload
+    return Content(envelope, payload, envelope.report if isinstance(envelope, JobEvent) else None)
 
 
-def _apply(services: Services, session: Session, events: list[tuple[Delivery, Envelope, dict[str, Any]]]) -> None:
-    for (details, installation), alike in groupby(events, lambda event: (event[1].repository, event[1].installation)):
+def _apply(services: Services, session: Session, events: list[tuple[Delivery, Content]]) -> None:
+    for (details, installation), alike in groupby(
+        events, lambda e: (e[1].envelope.repository, e[1].envelope.installation)
+    ):
         project = Project(services, record_repository(session, details, installation.id if installation else None))
         batch = list(alike)
-        jobs = [job_report(payload) for delivery, _, payload in batch if delivery.event == "workflow_job"]
-        load_rows(project, session, [job for job in jobs if job])
-        _end_backfill(project, session, {job.head_sha for job in jobs if job and job.state.is_final})
-        for delivery, envelope, payload in batch:
-            HANDLERS[delivery.event](project, session, payload, delivery)
+        jobs = [content.job for _, content in batch if content.job]
+        load_rows(project, session, jobs)
+        _end_backfill(project, session, {job.head_sha for job in jobs if job.state.is_final})
+        for delivery, (envelope, payload, job) in batch:
+            if job:
+                workflow_job(project, session, job)
+            elif handler := HANDLERS.get(delivery.event):
+                handler(project, session, payload, delivery)
             if (delivery.event, envelope.action) == ("repository", "deleted"):
                 project.repository.is_gone = True
 

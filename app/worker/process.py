@@ -4,6 +4,7 @@ import gc
 import logging
 import multiprocessing
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from concurrent import futures
@@ -27,6 +28,9 @@ from app.worker.service_log import configure_logging
 WARM_UP_SECONDS = 10
 RESTART_SECONDS = 1
 GC_THRESHOLD = 20_000
+# A transaction gives up the interpreter at every statement, and then waits this long for each thread that is computing.
+# Meanwhile it holds the lock that all other writers wait for.
+SWITCH_SECONDS = 0.0002
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +39,13 @@ log = logging.getLogger(__name__)
 def working(settings: Settings) -> Iterator[Services]:
     """The migrated services, with this process doing its share of the tasks."""
     with open_services(settings) as services, services.processes.open(settings.scan_processes):
-        warming = services.processes.submit(warm_up)
+        warming = services.processes.start_all(warm_up)
         handler = partial(_handle, services)
         with run_worker(services.database, services.queue, handler, settings.worker_timeout_seconds):
             # A first start compiles the rules, which the first failure should not have to wait for.
-            futures.wait([warming], WARM_UP_SECONDS)
+            futures.wait(warming, WARM_UP_SECONDS)
             spare_the_collector()
+            sys.setswitchinterval(SWITCH_SECONDS)
             yield services
 
 

@@ -8,6 +8,7 @@ from app.builds.services import Services
 from app.builds.tables import Repository
 from app.core.tasks import Task, Work
 from app.worker.alerts import alert_on_backlog
+from app.worker.delivery_spool import store_spooled
 from app.worker.installations import find_repositories
 from app.worker.missed_deliveries import fetch_missed_deliveries
 from app.worker.retention import apply_retention
@@ -52,6 +53,7 @@ def _look_for_trouble(services: Services) -> None:
 
 SCHEDULED: dict[str, Callable[[Services], None]] = {
     Work.FETCH_MISSED_DELIVERIES: fetch_missed_deliveries,
+    Work.STORE_SPOOLED: store_spooled,
     Work.FIND_REPOSITORIES: find_repositories,
     Work.RECONCILE_ALL: lambda services: _for_each_repository(services, Work.RECONCILE),
     Work.LOOK_FOR_TROUBLE: _look_for_trouble,

@@ -20,6 +20,7 @@ from app.integrations.providers import actions, statuses
 from app.integrations.providers.interface import JobReport, State
 from app.worker.tables import Delivery
 
+JOB_EVENT = "workflow_job"
 # Most events only move a job along. The comment's counts catch up this much later, or when the run ends.
 ROUTINE_DELAY_SECONDS = 30
 # For a cancelled job, and one that does not fit what is known of its run. They come in bursts, and one look serves all.
@@ -36,6 +37,10 @@ class Envelope(Payload):
 
 class JobEvent(Envelope):
     workflow_job: payloads.Job
+
+    @property
+    def report(self) -> JobReport | None:
+        return actions.read_job(self.workflow_job)
 
 
 class RunEvent(Envelope):
@@ -79,13 +84,8 @@ class MergeGroupEvent(Envelope):
     merge_group: MergeGroup
 
 
-def job_report(payload: Any) -> JobReport | None:
-    return actions.read_job(JobEvent.model_validate(payload).workflow_job)
-
-
-def workflow_job(project: Project, session: Session, payload: Any, _delivery: Delivery) -> None:
-    report = job_report(payload)
-    if report is None or (execution := record_job(project, session, report)) is None:
+def workflow_job(project: Project, session: Session, report: JobReport) -> None:
+    if (execution := record_job(project, session, report)) is None:
         return
     run, delay = execution.run, ROUTINE_DELAY_SECONDS
     if execution.state == State.FAILED and not run.has_context:
@@ -193,7 +193,6 @@ def repository(project: Project, _session: Session, _payload: Any, _delivery: De
 HANDLERS: dict[str, Callable[[Project, Session, Any, Delivery], None]] = {
     handler.__name__: handler
     for handler in (
-        workflow_job,
         workflow_run,
         pull_request,
         pull_request_review,

@@ -9,6 +9,7 @@ import pytest
 from dbos import DBOSClient, DBOSPortableJSONSerializer
 
 from app.core.tasks import Work
+from app.worker.tables import Delivery
 from tests.logs import CUSPARSE
 from tests.world import ProcessWorld, wait_for
 
@@ -56,6 +57,17 @@ def test_a_kill_at_any_point_still_gives_exactly_one_comment(world):
     for pull in pulls:
         assert "cusparseScsrmm2" in world.comment(pull)
     assert len(world.requests("POST", "/comments$")) == 3
+
+
+def test_a_delivery_is_answered_while_sqlite_is_locked_and_survives_a_kill(make_world):
+    world = make_world(ProcessWorld)
+    with world.database.write():
+        pull = fail_a_job(world)
+        world.kill()
+    assert world.rows(Delivery) == []
+    world.start()
+    assert "cusparseScsrmm2" in world.comment(pull)
+    assert [delivery.event for delivery in world.rows(Delivery)] == ["workflow_job"]
 
 
 def test_serve_replaces_its_worker_and_dbos_keeps_the_schedule(make_world):
