@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from functools import lru_cache
 
 
 class Sort(Enum):
@@ -147,6 +148,8 @@ CARRIES_ON = re.compile(
 )
 
 
+# Most of a scan's time is spent here, and a log is read again with its baseline.
+@lru_cache(maxsize=2048)
 def sort_of(text: str) -> Sort:
     if not any(map(str.isalnum, text)):
         return Sort.BLANK

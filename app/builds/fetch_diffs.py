@@ -52,7 +52,7 @@ def fetch_comparisons(project: Project, subject: Subject) -> bool:
             _fill(project, subject, comparison)
             with project.write() as session:
                 session.merge(comparison)
-                mark_commit(project, session, subject.sha)
+                mark_commit(project, session, subject.sha, is_urgent=False)
                 # Only with its lineage can a commit's failures be evidence for other PRs.
                 mark_same_failures(project, session, subject.sha)
         complete = complete and _is_complete(comparison, subject)

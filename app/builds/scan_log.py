@@ -33,8 +33,12 @@ def store_log(store: LogStore, key: str, path: Path, max_bytes: int) -> PackedLo
 def diagnose_log(
     store: LogStore, log: PackedLog, config: dict[str, Any], passing: PackedLog | None = None
 ) -> Diagnosis:
-    baseline = read_baseline(read_chunks(store, passing)) if passing else None
-    return diagnose(read_chunks(store, log), _rules(json.dumps(config)), baseline)
+    """An excuse stands without the passing log, which may have met the same fault and survived it."""
+    rules = _rules(json.dumps(config))
+    diagnosis = diagnose(read_chunks(store, log), rules)
+    if passing is None or diagnosis.verdict.excuses:
+        return diagnosis
+    return diagnose(read_chunks(store, log), rules, read_baseline(read_chunks(store, passing)))
 
 
 def diagnose_notes(notes: bytes, last_line: int, config: dict[str, Any]) -> list[Finding]:

@@ -33,7 +33,8 @@ _SOURCE, _ITS_FINDING = aliased(Execution), aliased(StoredFinding)
 class _News:
     """A transaction's, which is marked with one statement as it commits."""
 
-    own: set[str] = field(default_factory=set)
+    # Commits, each with whether it is to be judged at once.
+    own: dict[str, bool] = field(default_factory=dict)
     results: set[Execution] = field(default_factory=set)
     # Commits all of whose failures are new as evidence.
     witnesses: set[str] = field(default_factory=set)
@@ -41,9 +42,10 @@ class _News:
     is_for_all: bool = False
 
 
-def mark_commit(project: Project, session: Session, sha: str) -> None:
+def mark_commit(project: Project, session: Session, sha: str, is_urgent: bool = True) -> None:
     """Its own verdicts."""
-    _news(project, session).own.add(sha)
+    own = _news(project, session).own
+    own[sha] = is_urgent or own.get(sha, False)
 
 
 def mark_execution(project: Project, session: Session, execution: Execution) -> None:
@@ -107,8 +109,8 @@ def _mark(project: Project, session: Session) -> None:
     commits: list[Any] = []
     conditions: list[sa.ColumnElement[bool]] = []
     if news.own:
-        commits.append(sa.select(Commit.sha).filter_by(repository_id=project.id).where(Commit.sha.in_(news.own)))
-        conditions.append(Execution.head_sha.in_(news.own))
+        commits.append(sa.select(Commit.sha).filter_by(repository_id=project.id).where(Commit.sha.in_(list(news.own))))
+        conditions.append(Execution.head_sha.in_(list(news.own)))
     if related := _relations(project, news):
         commits += live_commits(project).selects
         conditions += related
@@ -121,7 +123,7 @@ def _mark(project: Project, session: Session) -> None:
     )
     marking = marking.values(evidence_version=Execution.evidence_version + 1).returning(Execution.head_sha)
     for sha in sorted(set(session.connection().scalars(marking))):
-        project.schedule(session, Work.JUDGE, sha, 0 if sha in news.own else DELAY_SECONDS)
+        project.schedule(session, Work.JUDGE, sha, 0 if news.own.get(sha) else DELAY_SECONDS)
 
 
 def _relations(project: Project, news: _News) -> list[sa.ColumnElement[bool]]:

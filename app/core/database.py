@@ -1,6 +1,7 @@
 """One engine for the service and its task queue, and the two kinds of transaction."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -16,6 +17,8 @@ from app.core.settings import Settings
 _SQLITE_PRAGMAS = ("busy_timeout=30000", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON")
 # A SQLite connection reads the statistics with the schema, so only a new one sees those that another has gathered.
 _SQLITE_CONNECTION_SECONDS = 600
+# A PostgreSQL server cannot restart faster.
+_IDLE_SECONDS = 0.25
 # Statistics of a smaller table would have it scanned even once a burst has filled it.
 MIN_ROWS_TO_ANALYZE = 1000
 
@@ -33,12 +36,14 @@ class Database:
     def __init__(self, engine: sa.Engine) -> None:
         self.engine = engine
         self.is_sqlite = engine.dialect.name == "sqlite"
+        # On PostgreSQL each statement sees the latest commits anyway, and a transaction costs two more round trips.
+        self._reading = engine if self.is_sqlite else engine.execution_options(isolation_level="AUTOCOMMIT")
         # SQLite's own waiting sleeps and polls; a lock hands over at once.
         self._sqlite_writer = threading.Lock()
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        with _Reading(self.engine, autoflush=False) as session:
+        with _Reading(self._reading, autoflush=False) as session:
             yield session
 
     @contextmanager
@@ -88,7 +93,9 @@ def open_database(settings: Settings) -> Database:
     url = _database_url(settings)
     if url.get_backend_name() == "postgresql":
         url = url.set(drivername="postgresql+psycopg")
-        return Database(sa.create_engine(url, pool_size=10, max_overflow=30, pool_pre_ping=True, hide_parameters=True))
+        engine = sa.create_engine(url, pool_size=40, max_overflow=0, pool_use_lifo=True, hide_parameters=True)
+        sa.event.listen(engine, "checkout", _ping_if_idle)
+        return Database(engine)
     engine = sa.create_engine(
         url, pool_size=10, max_overflow=-1, pool_recycle=_SQLITE_CONNECTION_SECONDS, hide_parameters=True
     )
@@ -106,6 +113,18 @@ def _database_url(settings: Settings) -> sa.URL:
     if url is None or url.get_backend_name() not in ("sqlite", "postgresql"):
         raise UserError("CITRIAGE_DATABASE_URL must look like postgresql://user:password@host/name or sqlite:///path")
     return url
+
+
+def _ping_if_idle(connection: Any, record: Any, _proxy: Any) -> None:
+    """`pool_pre_ping` would add a round trip to every read."""
+    now = time.monotonic()
+    was_idle, record.info["used_at"] = now - record.info.get("used_at", now) > _IDLE_SECONDS, now
+    if was_idle:
+        try:
+            connection.execute("SELECT 1")
+            connection.rollback()
+        except connection.Error as error:
+            raise sa.exc.DisconnectionError from error
 
 
 def _prepare_sqlite(connection: Any, _record: Any) -> None:

@@ -71,9 +71,7 @@ def _start_tasks(project: Project, session: Session, context: "Context") -> None
         return
     if served := {execution.run_id for execution in context.looked_up if not execution.run.has_context}:
         session.execute(sa.update(Run).where(Run.id.in_(served)).values(has_context=True))
-    # A failure that is still being read will ask for the judge itself.
-    is_read = any(not execution.is_unread for execution in context.looked_up)
-    if is_read or (context.is_watched and not context.looked_up) or context.is_shown:
+    if context.looked_up or context.is_watched:
         project.schedule(session, Work.JUDGE, sha)
     quiet = now - context.commit.changed_at
     is_in_doubt = (
@@ -125,15 +123,10 @@ class Context:
         return [subject for subject in self.subjects if subject.is_proposed]
 
     @property
-    def is_shown(self) -> bool:
-        """Whether a comment or a gate shows where the commit stands, even without a failure."""
-        return bool(self.proposals) and (self._has_comment or is_gated(self.project))
-
-    @property
     def is_watched(self) -> bool:
         """Whether anything that we publish depends on this commit."""
-        is_needed = self.snapshot.has_failure or bool(self.project.options.autotester.jobs)
-        return self.is_shown or (bool(self.proposals) and is_needed)
+        is_needed = self._has_comment or self.snapshot.has_failure or bool(self.project.options.autotester.jobs)
+        return bool(self.proposals) and (is_needed or is_gated(self.project))
 
     @property
     def awaits_base(self) -> bool:

@@ -98,9 +98,7 @@ def _read(project: Project, execution: Execution, notes: list[str] | None) -> Re
         notes = _notes(project, execution) if notes is None else notes
         return _read_notes(_with_rules(project, execution), execution, notes, error)
     project = _with_rules(project, execution)
-    diagnosis = diagnose_stored(project, packed)
-    if not diagnosis.verdict.excuses and (passing := _passing_log(project, execution)):
-        diagnosis = diagnose_stored(project, packed, passing)
+    diagnosis = diagnose_stored(project, packed, _passing_log(project, execution))
     if notes and diagnosis.findings[0].generic:
         diagnosis = led_by_notes(project, diagnosis, note_lines(notes), packed)
     base = execution.tested_base_sha or tested_base(project.services.logs, packed, execution.head_sha)

@@ -29,9 +29,7 @@ def reread(project: Project, execution: Execution, old: list[Finding]) -> Diagno
     passing = last_pass_on_base(project, execution)
     baseline = _kept_log(project, passing) if passing else None
     try:
-        diagnosis = diagnose_stored(project, packed)
-        if baseline and not diagnosis.verdict.excuses:
-            diagnosis = diagnose_stored(project, packed, baseline)
+        diagnosis = diagnose_stored(project, packed, baseline)
         if diagnosis.findings[0].generic and (notes := _notes(project, packed, old)):
             diagnosis = led_by_notes(project, diagnosis, notes, packed)
     except Postponed:

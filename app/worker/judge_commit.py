@@ -28,6 +28,8 @@ from app.worker.commit_context import SOONEST_RETRY
 
 # Commits that one task of an upgrade judges.
 BATCH = 25
+# A context that the judge lacks is nearly always being fetched already.
+CONTEXT_SECONDS = 3
 JOBS_WITHOUT_REST = 20
 REST_PER_JOB = timedelta(milliseconds=80)
 LONGEST_REST = timedelta(seconds=8)
@@ -68,7 +70,7 @@ def update_verdicts(project: Project, commit: Commit) -> list[StoredVerdicts]:
         for stored in verdicts:
             stored.judge_stale(session, waiting)
     if waiting:
-        project.schedule_alone(Work.FETCH_CONTEXT, commit.sha)
+        project.schedule_alone(Work.FETCH_CONTEXT, commit.sha, CONTEXT_SECONDS)
     if any(stored.judged for stored in verdicts):
         # Its evidence may be in a log that has yet to be read again.
         at_most = timedelta(seconds=UPGRADE_WAIT_SECONDS) if project.is_upgrading() else None
