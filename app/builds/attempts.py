@@ -46,7 +46,8 @@ def group_attempts(executions: list[Execution]) -> tuple[Attempts, ...]:
     copies = Counter((execution.run_id, execution.job.name, execution.attempt) for execution in executions)
     ambiguous = {(run_id, name) for (run_id, name, _), count in copies.items() if count > 1}
     groups: dict[tuple[int, str, str], list[Execution]] = defaultdict(list)
-    for execution in sorted(executions, key=lambda e: (e.job.name, e.run.position, e.attempt, e.provider_id)):
+    positions = {run: run.position for run in {execution.run for execution in executions}}
+    for execution in sorted(executions, key=lambda e: (e.job.name, positions[e.run], e.attempt, e.provider_id)):
         key = (execution.run_id, execution.job.name)
         # Jobs that share a name cannot be paired across attempts, so each stands alone.
         groups[*key, execution.provider_id if key in ambiguous else ""].append(execution)
@@ -58,6 +59,9 @@ def group_attempts(executions: list[Execution]) -> tuple[Attempts, ...]:
 
 def _attempts(group: list[Execution], namesakes: list[Execution], executions: list[Execution]) -> Attempts:
     latest, state = group[-1], _state(group[-1])
+    if len(namesakes) == 1 and state not in (State.FAILED, State.CANCELLED):
+        # As nearly all jobs are, and nothing can replace it.
+        return Attempts(tuple(group), state)
     newer = _newer_results(latest, namesakes)
     if _is_stand_in(latest):
         newer += [other for other in executions if other.run.state == State.PASSED and other.run.replaces(latest.run)]

@@ -73,8 +73,9 @@ def load_rows(project: Project, session: Session, reports: list[JobReport]) -> N
     executions = sa.select(Execution).where(Execution.run_id.in_([run.id for run in found]))
     for e in session.scalars(executions.where(Execution.provider_id.in_({report.id for report in wanted}))):
         known[Execution, e.run.provider, e.run.provider_id, e.provider_id] = e
-    jobs = sa.select(Job).filter_by(repository_id=project.id).where(Job.provider.in_(providers))
-    for job in session.scalars(jobs.where(Job.name.in_({report.name for report in wanted}))):
+    names = {report.name for report in wanted if known[Execution, report.provider, report.run_id, report.id] is None}
+    jobs = sa.select(Job).filter_by(repository_id=project.id).where(Job.provider.in_(providers), Job.name.in_(names))
+    for job in session.scalars(jobs) if names else ():
         known[Job, job.provider, job.workflow, job.name] = job
 
 

@@ -1,6 +1,5 @@
 from datetime import datetime
 
-from sqlalchemy import false
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.core.columns import Table
@@ -16,8 +15,6 @@ class OpenTask(Table):
     waiting_ticket: Mapped[str | None]
     running_ticket: Mapped[str | None]
     due_at: Mapped[datetime] = mapped_column(index=True)
-    # The waiting start is not brought forward.
-    is_firm: Mapped[bool] = mapped_column(default=False, server_default=false())
     failures: Mapped[int] = mapped_column(default=0)
     error: Mapped[str | None]
 

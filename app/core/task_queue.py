@@ -37,7 +37,7 @@ _TICKET, _IS_TASK = sa.bindparam("ticket", type_=sa.Text), OpenTask.key == sa.bi
 _START = (
     sa.update(OpenTask)
     .where(_IS_TASK, _TICKET.in_((OpenTask.waiting_ticket, OpenTask.running_ticket)))
-    .values(running_ticket=_TICKET, waiting_ticket=sa.func.nullif(OpenTask.waiting_ticket, _TICKET), is_firm=False)
+    .values(running_ticket=_TICKET, waiting_ticket=sa.func.nullif(OpenTask.waiting_ticket, _TICKET))
     .returning(OpenTask.key)
 )
 _DELETE_UNLESS_WANTED = sa.delete(OpenTask).where(_IS_TASK, OpenTask.waiting_ticket.is_(None))
@@ -75,17 +75,10 @@ class Queue:
         with self._database.write() as session:
             self.schedule(session, task, seconds)
 
-    def rest(self, session: Session, task: Task, seconds: float) -> None:
-        """For a running task: start it again in `seconds`, and not before, whatever is asked for meanwhile."""
-        own = sa.update(OpenTask).filter_by(key=task.key)
-        session.execute(own.values(waiting_ticket=None))
-        self.schedule(session, task, seconds)
-        session.execute(own.values(is_firm=True))
-
     @cached_property
     def _upsert(self) -> sa.Insert:
         insert = self._database.insert(OpenTask)
-        sooner = OpenTask.waiting_ticket.is_(None) | (~OpenTask.is_firm & (OpenTask.due_at > insert.excluded.due_at))
+        sooner = OpenTask.waiting_ticket.is_(None) | (OpenTask.due_at > insert.excluded.due_at)
         columns = (OpenTask.waiting_ticket, OpenTask.due_at)
         # Updating even when nothing changes locks the row, so the waiting run cannot start before we commit.
         changes = {column.key: sa.case((sooner, insert.excluded[column.key]), else_=column) for column in columns}

@@ -46,6 +46,8 @@ def load_rosters(session: Session, ids: Iterable[int]) -> dict[int, Members]:
 
 def number_tests(project: Project, session: Session, tests: Tests) -> dict[str, int]:
     """New tests get the next numbers, which is safe as a repository's writers take turns."""
+    if not tests:
+        return {}
     own, keys = KnownTest.repository_id == project.id, list(tests)
     last = session.scalar(sa.select(sa.func.max(KnownTest.number)).where(own))
     following = 0 if last is None else last + 1

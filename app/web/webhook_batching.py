@@ -36,7 +36,7 @@ class Batches:
         if self._spool_folder is None or (await asyncio.wait([outcome], timeout=PATIENCE_SECONDS))[0]:
             return await asyncio.shield(outcome)
         path, is_new = await run_in_threadpool(self._spool, self._spool_folder, arrival, received_at)
-        outcome.add_done_callback(lambda stored: stored.exception() or path.unlink(missing_ok=True))
+        outcome.add_done_callback(lambda stored: None if stored.exception() else path.unlink(missing_ok=True))
         return is_new
 
     def _spool(self, folder: Path, arrival: Arrival, received_at: datetime) -> tuple[Path, bool]:

@@ -12,7 +12,7 @@ from app.builds.snapshot import Snapshot, take_snapshot
 from app.builds.stale_verdicts import live_commits
 from app.builds.subjects import proposals_at, subjects_of
 from app.builds.tables import Commit
-from app.core.tasks import UPGRADE_WAIT_SECONDS, Task, Work
+from app.core.tasks import UPGRADE_WAIT_SECONDS, Work
 from app.flaky_tests.fetch_reports import runs_to_visit
 from app.integrations.providers.interface import State
 from app.probes.planning import plan
@@ -30,9 +30,6 @@ from app.worker.commit_context import SOONEST_RETRY
 BATCH = 25
 # A context that the judge lacks is nearly always being fetched already.
 CONTEXT_SECONDS = 3
-JOBS_WITHOUT_REST = 20
-REST_PER_JOB = timedelta(milliseconds=80)
-LONGEST_REST = timedelta(seconds=8)
 
 
 def judge_commit(project: Project, sha: str) -> None:
@@ -53,10 +50,7 @@ def judge_commit(project: Project, sha: str) -> None:
         _report(project, commit, proposals, is_quiet)
     if project.options.autotester.jobs and not is_quiet:
         run_autotester.follow(project, sha)
-    if rest := _rest(project, commit, proposals[0]):
-        with project.services.database.write() as session:
-            project.services.queue.rest(session, Task(Work.JUDGE, project.id, sha), rest.total_seconds())
-    elif delays:
+    if delays:
         project.schedule_alone(Work.JUDGE, sha, max(0, min(delays).total_seconds()))
 
 
@@ -163,14 +157,6 @@ def _checked(project: Project, commit: Commit, proposals: list[Assessment]) -> A
         if not commit.is_listed:
             return None
     return strictest
-
-
-def _rest(project: Project, commit: Commit, assessment: Assessment) -> timedelta | None:
-    """The judge's cost grows with the commit's jobs, whose events never pause. Once it has reported, it does."""
-    jobs = len(assessment.snapshot.jobs)
-    rest = min(REST_PER_JOB * jobs, LONGEST_REST)
-    is_busy = jobs > JOBS_WITHOUT_REST and project.now() - commit.changed_at < rest / 2
-    return rest if is_busy and assessment.jobs else None
 
 
 def _timers(project: Project, verdicts: list[StoredVerdicts]) -> list[timedelta]:

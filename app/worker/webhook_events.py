@@ -21,8 +21,8 @@ from app.integrations.providers.interface import JobReport, State
 from app.worker.tables import Delivery
 
 JOB_EVENT = "workflow_job"
-# Most events only move a job along. The comment's counts catch up this much later, or when the run ends.
-ROUTINE_DELAY_SECONDS = 30
+# Most events only move a job along. The counts catch up after a tenth of the commit's age, within these bounds.
+SOONEST_COUNTS, LATEST_COUNTS = 30, 300
 # For a cancelled job, and one that does not fit what is known of its run. They come in bursts, and one look serves all.
 BURST_DELAY_SECONDS = 1
 _BUTTON_COMMANDS = {"rerun_flaky": "rerun", "rerun_failed": "rerun failed", "refresh": "refresh"}
@@ -87,11 +87,14 @@ class MergeGroupEvent(Envelope):
 def workflow_job(project: Project, session: Session, report: JobReport) -> None:
     if (execution := record_job(project, session, report)) is None:
         return
-    run, delay = execution.run, ROUTINE_DELAY_SECONDS
+    run = execution.run
     if execution.state == State.FAILED and not run.has_context:
-        delay = 0
+        delay = 0.0
     elif execution.state == State.CANCELLED or run.event is None or run.state.is_final:
         delay = BURST_DELAY_SECONDS
+    else:
+        age = project.now() - touch_commit(project, session, run.head_sha).first_seen_at
+        delay = min(max(SOONEST_COUNTS, age.total_seconds() / 10), LATEST_COUNTS)
     project.schedule(session, Work.FETCH_CONTEXT, run.head_sha, delay)
     if execution.attempt > 1:
         project.schedule(session, Work.JUDGE, run.head_sha)

@@ -39,6 +39,7 @@ def upgrade() -> None:
     op.add_column("runs", sa.Column("has_context", sa.Boolean(), server_default=sa.false(), nullable=False))
     op.add_column("executions", sa.Column("evidence_version", BIG, server_default="0", nullable=False))
     op.drop_column("executions", "announced")
+    op.drop_column("open_tasks", "is_firm")
     op.execute("UPDATE runs SET has_context = true WHERE id IN (SELECT run_id FROM executions WHERE state = 'failed')")
     _copy_last_verdicts(verdicts)
     op.execute(

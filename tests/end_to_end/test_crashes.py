@@ -60,7 +60,8 @@ def test_a_kill_at_any_point_still_gives_exactly_one_comment(world):
 
 
 def test_a_delivery_is_answered_while_sqlite_is_locked_and_survives_a_kill(make_world):
-    world = make_world(ProcessWorld)
+    # An App would also get it from GitHub's log of deliveries.
+    world = make_world(ProcessWorld, app=False)
     with world.database.write():
         pull = fail_a_job(world)
         world.kill()
