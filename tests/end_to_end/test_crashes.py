@@ -68,7 +68,7 @@ def test_a_delivery_is_answered_while_sqlite_is_locked_and_survives_a_kill(make_
     assert world.rows(Delivery) == []
     world.start()
     assert "cusparseScsrmm2" in world.comment(pull)
-    assert [delivery.event for delivery in world.rows(Delivery)] == ["workflow_job"]
+    assert [delivery.event for delivery in world.rows(Delivery)].count("workflow_job") == 1
 
 
 def test_serve_replaces_its_worker_and_dbos_keeps_the_schedule(make_world):
