@@ -51,6 +51,4 @@ def store_history(database: Database, repository_id: int, count: int) -> None:
                     rows[StoredFinding].append({**own, **columns, "execution_id": id_, "rank": 0})
         for table, values in rows.items():
             session.execute(sa.insert(table), values)
-        if not database.is_sqlite:
-            # As PostgreSQL would have done by itself over that month.
-            session.execute(sa.text("ANALYZE"))
+    database.refresh_statistics()

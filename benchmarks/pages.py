@@ -36,7 +36,8 @@ from app.worker.process import GC_THRESHOLD
 from benchmarks.pages_history import Month, name_of_test
 from classifiers.reports.identity import identify
 
-TARGET_MS, LOG_TARGET_MS = 200, 1000
+# Up to 100,000 jobs, and beyond.
+TARGET_MS, LARGE_TARGET_MS, LOG_TARGET_MS = 100, 200, 1000
 LOG_MEGABYTES = 200
 API_TOKEN = "benchmark"
 
@@ -103,6 +104,7 @@ def main() -> int:
     parser.add_argument("--requests", type=int, default=40)
     parser.add_argument("--database-url", help="An empty PostgreSQL database. SQLite by default.")
     options, missed = parser.parse_args(), False
+    target = TARGET_MS if options.jobs <= 100_000 else LARGE_TARGET_MS
     with TemporaryDirectory() as folder, StandIn() as github:
         create_repository(github.hub, REPOSITORY)
         given: dict[str, Any] = {"data_dir": folder, "database_url": options.database_url, "github_token": None}
@@ -121,7 +123,7 @@ def main() -> int:
                 gc.set_threshold(GC_THRESHOLD)
                 for name, paths in pages.items():
                     first, median, slow = time_page(client, paths, options.requests)
-                    is_late = slow > TARGET_MS or (name.endswith("log") and first > LOG_TARGET_MS)
+                    is_late = slow > target or (name.endswith("log") and first > LOG_TARGET_MS)
                     print(f"{name:20} {first:7.0f} {median:7.0f} {slow:7.0f}{'  missed' * is_late}", flush=True)
                     missed |= is_late
     return int(missed)

@@ -141,9 +141,7 @@ class Month:
             order = [table.name for table in Table.metadata.sorted_tables]
             for table in sorted(self.rows, key=lambda table: order.index(table.__tablename__)):
                 session.execute(sa.insert(table), self.rows[table])
-            if not self.project.services.database.is_sqlite:
-                # As PostgreSQL would by itself within a minute.
-                session.execute(sa.text("ANALYZE"))
+        self.project.services.database.refresh_statistics()
 
 
 def _sha(run: int) -> str:

@@ -176,7 +176,7 @@ def ways(project: Project, session: Session, item: Listed, is_writer: bool) -> l
 def recent_faults(project: Project, session: Session, is_writer: bool, limit: int = 5) -> list[tuple[Execution, str]]:
     """The reports that could not be read lately, and why."""
     query = sa.select(Execution, Reading.faults).join(Reading).where(Execution.repository_id == project.id)
-    rows = session.execute(query.where(Reading.faults.is_not(None)).order_by(Execution.id.desc()).limit(limit))
+    rows = session.execute(query.where(Reading.faults.is_not(None)).order_by(Reading.execution_id.desc()).limit(limit))
     return [(e, faults[0]) for e, faults in rows if faults and may_see_excerpts(project, e.job.provider, is_writer)]
 
 

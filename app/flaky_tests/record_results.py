@@ -37,7 +37,7 @@ def record_log(project: Project, session: Session, execution: Execution) -> None
     if reading.roster_id:
         return
     results, counts_of = _logged(session, execution)
-    reading.log_read_at, reading.failed = execution.examined_at, len(results.failures)
+    reading.failed = len(results.failures)
     reading.left_out = reading.failed >= MASS_FAILURE_IN_LOG
     _replace_failures(project, session, execution, results, reading.left_out, counts_of)
 

@@ -2,11 +2,13 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.core.columns import ExecutionId, RepositoryId, RowId, Table
 from app.flaky_tests.classification import Health
+
+_FAULTY = text("faults IS NOT NULL")
 
 
 class KnownTest(Table):
@@ -45,6 +47,7 @@ class Reading(Table):
     """What is known of an execution's tests. Without a roster, its failures are those that its log names."""
 
     __tablename__ = "test_readings"
+    __table_args__ = (Index("ix_test_readings_faults", "execution_id", sqlite_where=_FAULTY, postgresql_where=_FAULTY),)
 
     execution_id: Mapped[ExecutionId] = mapped_column(primary_key=True)
     source: Mapped[Source]
@@ -53,7 +56,6 @@ class Reading(Table):
     # Most tests failed, so it says nothing about any one of them.
     left_out: Mapped[bool] = mapped_column(default=False)
     faults: Mapped[list[Any] | None]
-    log_read_at: Mapped[datetime | None]
 
 
 class StoredFailure(Table):
@@ -67,7 +69,7 @@ class StoredFailure(Table):
     signature: Mapped[str | None]
     message: Mapped[str]
     retried: Mapped[bool]
-    # What a log's signature leaves out, and a report's keeps: see `sameness.counts`.
+    # What a log's signature leaves out, and a report's keeps: see `same_failure.counts`.
     counts: Mapped[list[Any] | None]
 
 

@@ -12,6 +12,7 @@ from app.builds.tables import Execution
 from app.web.access import RepositoryView
 from app.web.log_visibility import with_visible_excerpts
 from app.web.period import Period, seconds_taken
+from app.web.totals import totals
 from classifiers.models import Finding, Verdict
 
 Order = Literal["count", "time", "recent"]
@@ -63,14 +64,15 @@ def causes_of(
     query = query.where(period.failures(project), _CAUSE.is_not(None), with_visible_excerpts(view))
     order = {"count": jobs.desc(), "time": seconds.desc(), "recent": last_seen.desc()}[wanted.order]
     query = query.where(*_conditions(wanted)).order_by(order, _CAUSE).offset(offset).limit(limit)
-    groups = session.execute(query).all()
+    groups = totals(project, session, query)
     newest = StoredFinding.execution_id.in_([group[1] for group in groups])
     rows = session.execute(sa.select(_CAUSE, StoredFinding, LISTED_VERDICT).where(newest))
     found = {(cause, row.execution_id): (row, verdict) for cause, row, verdict in rows}
     return [
         Cause(row.finding, group[1], verdict, *group[2:])
         for group in groups
-        for row, verdict in [found[group[0], group[1]]]
+        # A log that was read again since may no longer have it.
+        for row, verdict in filter(None, [found.get((group[0], group[1]))])
     ]
 
 

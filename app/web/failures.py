@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, HTTPException, Response
 from sqlalchemy.orm import Session
 
 from app.builds.finding_tables import StoredFinding
+from app.builds.project import Project
 from app.builds.pull_tables import Pull, PullCommit
 from app.builds.tables import Execution, Job, Run
 from app.web.access import Page, Reader, SearchText
@@ -18,6 +19,7 @@ from app.web.log_visibility import with_visible_excerpts
 from app.web.machines import NAMED_MACHINE
 from app.web.period import DAY, Recent
 from app.web.rerun_outcomes import MAY_BE_RERUN, NEXT_RESULT
+from app.web.totals import totals
 from classifiers.models import Verdict
 
 PER_PAGE = 30
@@ -77,6 +79,7 @@ def failure(view: Reader, signature: str, period: Recent) -> Response:
         if not (latest := ends(Execution.completed_at.desc(), SHOWN)):
             raise HTTPException(404, "No job of this repository has failed that way.")
         per_day = seen(DAY, StoredFinding.verdict, sa.func.count()).where(recent).group_by(DAY, StoredFinding.verdict)
+        reruns = totals(project, session, seen(NEXT_RESULT).where(recent, MAY_BE_RERUN))
         on_base = seen(Run.base_branch).join(Execution.run).where(recent, Run.base_branch.is_not(None))
         numbers = sa.select(PullCommit.number).filter_by(repository_id=project.id)
         numbers = numbers.where(PullCommit.sha.in_(seen(Execution.head_sha).where(recent))).distinct()
@@ -88,17 +91,17 @@ def failure(view: Reader, signature: str, period: Recent) -> Response:
             finding=session.scalars(seen(StoredFinding).where(Execution.id == latest[0].id).limit(1)).one().finding,
             latest=latest,
             first=ends(Execution.completed_at.asc(), 1)[0],
-            chart=chart_of(period.dates, [(day, verdict, n) for day, verdict, n in session.execute(per_day)]),
-            jobs=_commonest(session, seen(Job.name).join(Execution.job).where(recent)),
-            machines=_commonest(session, seen(Execution.machine).where(recent, NAMED_MACHINE)),
-            branches=_commonest(session, on_base),
-            reruns=Counter(filter(None, session.scalars(seen(NEXT_RESULT).where(recent, MAY_BE_RERUN)))),
+            chart=chart_of(period.dates, [(day, verdict, n) for day, verdict, n in totals(project, session, per_day)]),
+            jobs=_commonest(project, session, seen(Job.name).join(Execution.job).where(recent)),
+            machines=_commonest(project, session, seen(Execution.machine).where(recent, NAMED_MACHINE)),
+            branches=_commonest(project, session, on_base),
+            reruns=Counter(result for (result,) in reruns if result),
             pulls=list(session.scalars(newest.order_by(Pull.number.desc()))),
             pull_count=len(pulls),
         )
 
 
-def _commonest(session: Session, query: sa.Select[*tuple[Any, ...]]) -> list[tuple[str, int]]:
+def _commonest(project: Project, session: Session, query: sa.Select[*tuple[Any, ...]]) -> list[tuple[str, int]]:
     (column,) = query.selected_columns
     counted = query.add_columns(sa.func.count()).group_by(column).order_by(sa.func.count().desc(), column)
-    return [(name, number) for name, number in session.execute(counted.limit(SHOWN))]
+    return [(name, number) for name, number in totals(project, session, counted.limit(SHOWN))]

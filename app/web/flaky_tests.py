@@ -30,6 +30,7 @@ from app.web.api.access import AppRights
 from app.web.api.flaky_tests import known_test
 from app.web.api.rights import Rights, Role
 from app.web.exports import csv_file
+from app.web.totals import kept
 from classifiers.masking import mask_text
 
 PAGE_SIZE = 50
@@ -80,10 +81,12 @@ def one_test(view: Reader, test: str, environment: str = "") -> HTMLResponse:
     with project.read() as session:
         (item,) = list_tests(project, session, known_test(project, session, test, view.is_writer))
         environments = sorted(environments_of(project, session, item), key=lambda each: each.label != environment)
+        shown = environments[:HISTORIES_SHOWN]
+        key = ("histories", item.test.number, item.health, *shown)
         return view.page(
             "tests/test.html",
             item=item,
-            histories=histories(project, session, item, environments[:HISTORIES_SHOWN]),
+            histories=kept(project, session, key, lambda: histories(project, session, item, shown)),
             others=environments[HISTORIES_SHOWN:],
             ways=ways(project, session, item, view.is_writer),
             max_days=MAX_QUARANTINE_DAYS,

@@ -16,6 +16,7 @@ from app.core.errors import Postponed, RemoteError
 from app.web.access import Anyone
 from app.web.api.access import AppRights
 from app.web.period import DAY, Period
+from app.web.totals import totals
 
 TREND_DAYS = 14
 # Each repository may need a question to GitHub.
@@ -45,7 +46,7 @@ def home(view: Anyone, rights: AppRights) -> Response:
 def _glance(project: Project, session: Session, period: Period) -> Glance:
     pulls = sa.select(sa.func.count()).where(Pull.repository_id == project.id, Pull.is_open)
     per_day = sa.select(DAY, sa.func.count()).select_from(Execution).where(period.failures(project)).group_by(DAY)
-    failed = dict(session.execute(per_day).all())
+    failed = dict(totals(project, session, per_day))
     return Glance(project.repository, session.scalar(pulls) or 0, [failed.get(str(day), 0) for day in period.dates])
 
 

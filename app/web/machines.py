@@ -12,6 +12,7 @@ from app.builds.project import Project
 from app.builds.tables import Execution
 from app.integrations.providers.interface import State
 from app.web.period import Period
+from app.web.totals import kept
 
 # GitHub's hosted machines last for one job.
 NAMED_MACHINE = sa.and_(Execution.machine != "", ~Execution.machine.startswith("GitHub Actions "))
@@ -43,7 +44,7 @@ def machines_of(project: Project, session: Session, period: Period) -> list[Mach
     query = sa.select(Execution.machine, Execution.job_id, sa.func.count(), failed)
     query = query.where(Execution.repository_id == project.id, Execution.completed_at >= period.start, NAMED_MACHINE)
     query = query.where(Execution.state.in_((State.PASSED, State.FAILED))).group_by(Execution.machine, Execution.job_id)
-    return compare_machines(session.execute(query))
+    return kept(project, session, ("machines", period), lambda: compare_machines(session.execute(query)))
 
 
 def compare_machines(counts: Iterable[tuple[str, int, int, int]]) -> list[Machine]:

@@ -21,6 +21,7 @@ from app.web.grid import grid_of
 from app.web.job_counts import tallies_of
 from app.web.period import DAY, Period, Recent, seconds_taken
 from app.web.rerun_outcomes import MAY_BE_RERUN, NEXT_RESULT
+from app.web.totals import totals
 from classifiers.models import Verdict
 
 SHOWN = 6
@@ -34,7 +35,9 @@ def overview(view: Reader, period: Recent, branch: str = "") -> Response:
     project = view.project
     with project.read() as session:
         grid = grid_of(project, session, branch or project.repository.default_branch)
-        lost = session.scalar(sa.select(sa.func.sum(seconds_taken(project))).where(period.failures(project)))
+        ((lost,),) = totals(
+            project, session, sa.select(sa.func.sum(seconds_taken(project))).where(period.failures(project))
+        )
         return view.page(
             "overview.html",
             period=period,
@@ -79,7 +82,7 @@ def _per_day(project: Project, session: Session, period: Period) -> Chart:
     """Each failed job of a pull request or a merge queue."""
     query = sa.select(DAY, StoredVerdict.verdict, sa.func.count(Execution.id.distinct())).select_from(Execution)
     query = query.join(StoredVerdict).where(period.failures(project), StoredVerdict.subject != ON_BRANCH)
-    return chart_of(period.dates, session.execute(query.group_by(DAY, StoredVerdict.verdict)))
+    return chart_of(period.dates, totals(project, session, query.group_by(DAY, StoredVerdict.verdict)))
 
 
 def _flaky_record(project: Project, session: Session, period: Period) -> Counter[str]:
@@ -90,4 +93,4 @@ def _flaky_record(project: Project, session: Session, period: Period) -> Counter
         VerdictChange.standing != Standing.CONFIRMED,
     )
     query = sa.select(NEXT_RESULT).select_from(Execution).where(period.failures(project), MAY_BE_RERUN, predicted)
-    return Counter(filter(None, session.scalars(query)))
+    return Counter(result for (result,) in totals(project, session, query) if result)

@@ -21,6 +21,7 @@ from app.web.draft_rules import as_toml, try_draft
 from app.web.log_visibility import with_visible_logs
 from app.web.period import Period, Recent
 from app.web.rerun_outcomes import MAY_BE_RERUN, NEXT_RESULT
+from app.web.totals import totals
 from classifiers.models import Kind, Verdict
 from classifiers.ruleset import RuleError
 
@@ -82,11 +83,11 @@ def _records(project: Project, session: Session, period: Period) -> list[tuple[s
         return query.where(period.failures(project), StoredFinding.rule.is_not(None))
 
     records: dict[tuple[str, Verdict], Record] = defaultdict(Record)
-    for rule, verdict, hits in session.execute(
-        found(sa.func.count()).group_by(StoredFinding.rule, StoredFinding.verdict)
-    ):
+    counted = found(sa.func.count()).group_by(StoredFinding.rule, StoredFinding.verdict)
+    for rule, verdict, hits in totals(project, session, counted):
         records[rule, verdict].hits = hits
-    for rule, verdict, result in session.execute(found(NEXT_RESULT).where(StoredFinding.rank == 0, MAY_BE_RERUN)):
+    reruns = found(NEXT_RESULT).where(StoredFinding.rank == 0, MAY_BE_RERUN)
+    for rule, verdict, result in totals(project, session, reruns):
         records[rule, verdict].reruns[result] += 1
     return sorted(((*key, record) for key, record in records.items()), key=lambda row: (-row[2].hits, row[0]))
 

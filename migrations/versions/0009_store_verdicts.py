@@ -40,6 +40,11 @@ def upgrade() -> None:
     op.add_column("executions", sa.Column("evidence_version", BIG, server_default="0", nullable=False))
     op.drop_column("executions", "announced")
     op.drop_column("open_tasks", "is_firm")
+    op.drop_column("test_readings", "log_read_at")
+    faulty = sa.text("faults IS NOT NULL")
+    op.create_index(
+        "ix_test_readings_faults", "test_readings", ["execution_id"], sqlite_where=faulty, postgresql_where=faulty
+    )
     op.execute("UPDATE runs SET has_context = true WHERE id IN (SELECT run_id FROM executions WHERE state = 'failed')")
     _copy_last_verdicts(verdicts)
     op.execute(

@@ -15,7 +15,7 @@ from app.core.settings import Settings
 REVISIONS = sorted(path.name[:4] for path in (Path(__file__).parents[2] / "migrations/versions").glob("0*.py"))
 SAMPLES = {int: 1, float: 1.5, str: "é", bool: True, bytes: b"\0", datetime: datetime.fromisoformat("2026-01-02")}
 # Bookkeeping that nothing needs any more.
-DROPPED = {"executions.announced", "open_tasks.is_firm"}
+DROPPED = {"executions.announced", "open_tasks.is_firm", "test_readings.log_read_at"}
 
 
 @pytest.fixture

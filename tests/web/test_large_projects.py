@@ -1,12 +1,14 @@
 """Pages of a project with more jobs than fit on a screen."""
 
+import csv
 import re
+import time
 
 import pytest
 
-from app.web import branches
+from app.web import branches, totals
 from tests.logs import CONDA, CUSPARSE, failing_test
-from tests.web.browsing import Person
+from tests.web.browsing import PUBLIC_URL, Person, signed_in
 
 ROOT = "/repos/example/solver"
 SHARDS = [f"test (shard {number})" for number in range(1, 15)]
@@ -65,3 +67,27 @@ def test_a_landed_commit_speaks_to_no_author(world, repo):
     world.settle()
     page = Person(world).read(f"{ROOT}/commits/{commit.sha}")
     assert "1 job failed for real." in page and "Possibly" not in page and "fault" not in page
+
+
+def test_a_large_repositorys_totals_are_kept_for_a_minute_and_for_each_kind_of_visitor(make_world, monkeypatch):
+    monkeypatch.setattr(totals, "LARGE_JOBS", 1)
+    world = make_world(public_url=PUBLIC_URL, outside_logs="hidden")
+    repo = world.repository()
+
+    def fail(job):
+        repo.open_pull().start_run(job).fail(job, CONDA)
+        world.settle()
+
+    def counted(person):
+        return [
+            row["jobs"]
+            for row in csv.DictReader(person.get(f"/repos/{repo.state.full_name}/failures.csv").text.splitlines())
+        ]
+
+    fail("docs")
+    fail("build")
+    assert counted(Person(world)) == ["2"]
+    fail("lint")
+    assert (counted(Person(world)), counted(signed_in(world, "maintainer"))) == (["2"], ["3"])
+    totals._kept.expire(time.monotonic() + totals.KEPT_SECONDS)
+    assert counted(Person(world)) == ["3"]
