@@ -36,6 +36,8 @@ class Sighting:
     passed_on_rerun: bool
     # It was at about the same time and, unless it is the network's, on the same machine or on none with a name.
     is_alongside: bool = False
+    # It was in the same job, tested with the same commit of the base.
+    is_on_same_base: bool = False
 
 
 @dataclass(frozen=True)

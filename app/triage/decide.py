@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from app.flaky_tests.rates import is_beyond_chance
 from app.triage import explain, probe_evidence
+from app.triage.base_story import Outcome
 from app.triage.case import Case, Ruling, Standing
-from app.triage.diff_suspects import is_exhaustion, is_used_up
+from app.triage.diff_suspects import is_exhaustion, is_lost_connection, is_used_up
 from app.triage.evidence import Evidence, say
 from app.triage.probe_evidence import Shown, showing
 from classifiers.models import Kind, Verdict
@@ -27,6 +28,7 @@ def decide(case: Case) -> Ruling:
         or _passed_on_rerun(case)
         or _broken_on_base(case)
         or _broken_below(case)
+        or _broken_for_others(case)
         or _fails_on_base_in_replay(case)
         or _repeated(case)
         or _cause_confirmed(case)
@@ -99,7 +101,7 @@ def _broken_on_base(case: Case) -> Ruling | None:
     if (comes_and_goes and not _is_repeated(case)) or _rule_excuses(case) or _is_surging(case):
         return None
     # The base's outage says nothing about a mirror that this change has put in its place.
-    if case.finding.verdict.excuses and not _diff_is_clear(case):
+    if (case.finding.verdict.excuses and not _diff_is_clear(case)) or _may_be_its_mirror(case):
         return None
     is_sure = (base.is_exact or _tested_base_is_broken(case)) and not comes_and_goes
     return Ruling(Verdict.UPSTREAM, Standing.CONFIRMED if is_sure else Standing.TENTATIVE, explain.breakage(base))
@@ -116,6 +118,21 @@ def _broken_below(case: Case) -> Ruling | None:
     return Ruling(Verdict.FLAKY, Standing.TENTATIVE, tuple(explain.inherited(case)))
 
 
+def _broken_for_others(case: Case) -> Ruling | None:
+    """The base's own run may have been cancelled, or stopped by something else."""
+    base = case.base
+    if case.landed or base is None or not base.failures or base.comes_and_goes or base.differing or case.flake:
+        return None
+    has_passed = base.is_exact and base.nearest is not None and base.nearest.outcome == Outcome.PASSED
+    others = [sighting for sighting in case.sightings if sighting.is_on_same_base]
+    if has_passed or not others or any(sighting.passed_on_rerun for sighting in case.sightings):
+        return None
+    if case.finding.verdict.excuses or not _diff_is_clear(case):
+        return None
+    evidence = (say("same_base", others[0].url, pull=others[0].pull_number), *explain.seen_on_base(case))
+    return Ruling(Verdict.UPSTREAM, Standing.TENTATIVE, evidence)
+
+
 def _fails_on_base_in_replay(case: Case) -> Ruling | None:
     if showing(case, Shown.FLAKY_ON_BASE):
         return Ruling(Verdict.FLAKY, Standing.TENTATIVE, tuple(explain.flake_history(case)))
@@ -130,6 +147,7 @@ def _repeated(case: Case) -> Ruling | None:
     finding, repeats = case.finding, [repeat for repeat in case.repeats if not repeat.sick_machine]
     again = say("rerun_repeated", repeats[-1].url)
     is_outside = finding.verdict == Verdict.INFRA or (finding.verdict == Verdict.FLAKY and finding.kind in _OUTSIDE)
+    is_outside |= bool(finding.test) and is_lost_connection(finding)
     # A network that has failed this test for others is no more the change's fault for staying down.
     is_shared = _others_have_it_now(case) or (finding.kind == Kind.NETWORK and any(_seen_without_this_change(case)))
     if not is_outside or not _diff_is_clear(case) or (finding.test and not is_shared):
@@ -207,6 +225,10 @@ def _rule_excuses(case: Case) -> bool:
     return finding.verdict.excuses and _diff_is_clear(case)
 
 
+def _may_be_its_mirror(case: Case) -> bool:
+    return is_lost_connection(case.finding) and case.changed_set_up is not None
+
+
 def _diff_is_clear(case: Case) -> bool:
     return case.diff_is_known and case.changed_file is None
 
@@ -218,7 +240,7 @@ def _tested_base_is_broken(case: Case) -> bool:
 
 def _is_surging(case: Case) -> bool:
     """The change may have made a rare race a common one."""
-    is_outage = case.finding.verdict.excuses and _others_have_it_now(case)
+    is_outage = (case.finding.verdict.excuses or is_lost_connection(case.finding)) and _others_have_it_now(case)
     return case.flake is not None and case.flake.surge is not None and not is_outage
 
 

@@ -60,6 +60,10 @@ def is_exhaustion(finding: Finding) -> bool:
     return finding.kind == Kind.MACHINE and _EXHAUSTION.search(f"{finding.title} {finding.text}") is not None
 
 
+def is_lost_connection(finding: Finding) -> bool:
+    return finding.kind == Kind.NETWORK or _CONNECTION.search(finding.text) is not None
+
+
 def is_used_up(finding: Finding) -> bool:
     """Whether a rule blames the machine for a full disk or memory, which reads the same if the job filled it."""
     return finding.verdict == Verdict.INFRA and is_exhaustion(finding) and not _NOT_USED_UP.search(finding.title)
@@ -105,7 +109,7 @@ def _test_file(tests: Sequence[str], diff: Diff) -> str | None:
 def _set_up_file(finding: Finding, diff: Diff, workflow_files: Sequence[str]) -> str | None:
     # That line is the AutoTester's whole account of a job that never left the queue, and so ran none of the change.
     never_started = (finding.rule, finding.line) == ("jenkins/start-timeout", 1)
-    is_about_set_up = finding.kind in _SET_UP or finding.verdict.excuses or _CONNECTION.search(finding.text)
+    is_about_set_up = finding.kind in _SET_UP or finding.verdict.excuses or is_lost_connection(finding)
     if never_started or not is_about_set_up:
         return None
     message = f"{finding.text} {finding.message}".lower()

@@ -21,7 +21,13 @@ from app.probes.trials import load_trials
 from app.triage import other_pulls
 from app.triage.base_results import BaseResults
 from app.triage.case import Case, Outage, Repeat, RuleRecord
-from app.triage.diff_suspects import changed_set_up_behind, changed_source_behind, is_exhaustion, touches_set_up
+from app.triage.diff_suspects import (
+    changed_set_up_behind,
+    changed_source_behind,
+    is_exhaustion,
+    is_lost_connection,
+    touches_set_up,
+)
 from app.triage.known_flakes import Flakes
 from app.triage.related_changes import RelatedChanges
 from app.triage.reported_tests import load_reported
@@ -111,7 +117,7 @@ class Gatherer:
             is_being_rerun=is_being_rerun and not passes,
             base=self._base.record(first, finding, symptom),
             landed=subject.landed,
-            sightings=other_pulls.sightings(self._related, symptom, hits, failed, finding.kind == Kind.NETWORK),
+            sightings=other_pulls.sightings(self._related, symptom, hits, failed, is_lost_connection(finding)),
             inherited=inherited,
             ran_out_too=None if passes and not finding.test else self._ran_out_too(found, hits, failed),
             outage=self._outage(finding, hits, failed),

@@ -45,6 +45,7 @@ class Hit:
     passed_on_rerun: bool
     # Its run tested a merge with the PR's base as it then stood, and not just the PR's head.
     tested_merge: bool
+    tested_base_sha: str | None
     symptom: Symptom
 
 
@@ -90,6 +91,7 @@ def load_hits(
         Execution.machine,
         passed_on_rerun(as_of),
         (Run.event == "pull_request") & Execution.tested_base_sha.is_distinct_from(Execution.head_sha),
+        Execution.tested_base_sha,
         StoredFinding.symptom,
     )
     query = _with_pulls(sa.select(StoredFinding.error, Pull, *columns).select_from(StoredFinding).join(Execution))
@@ -137,8 +139,15 @@ def sightings(
     if not is_covered(own, (hit.symptom for hit in alike if hit.passed_on_rerun)):
         alike = [hit for hit in alike if not hit.passed_on_rerun]
         alike = alike if is_covered(own, (hit.symptom for hit in alike)) else []
+    place = (failed[0].job_id, failed[0].tested_base_sha or "")
     return tuple(
-        Sighting(hit.pull.number, hit.url, hit.passed_on_rerun, _is_alongside(hit, failed[-1], is_network))
+        Sighting(
+            hit.pull.number,
+            hit.url,
+            hit.passed_on_rerun,
+            is_alongside=_is_alongside(hit, failed[-1], is_network),
+            is_on_same_base=(hit.job_id, hit.tested_base_sha) == place,
+        )
         for hit in alike
     )
 

@@ -64,6 +64,8 @@ OFTEN = {"flake": Flake("main", 10, 40, "url")}
 OFTEN_ON_BASE = {"base": replace(BASE_FLAKES["base"], failures=BASE_HAD_IT["base"].failures * 5, total=20)}
 RAN_OUT_TOO = {"ran_out_too": "url"}
 BELOW, FLAKED_BELOW = ({"inherited": Inherited(1, "c" * 40, "url", passed)} for passed in (False, True))
+SEEN_ON_SAME_BASE = {"sightings": (Sighting(2, "url", False, is_on_same_base=True),)}
+RESET = replace(TEST, text="E   ConnectionResetError: [Errno 104] Connection reset by peer")
 LOST = finding(Kind.MACHINE, "infra", title="The runner was lost")
 CHANGED, CHANGED_SET_UP, NO_DIFF = {"changed_source": "a.py"}, {"changed_set_up": "ci/run"}, {"diff_is_known": False}
 
@@ -122,6 +124,14 @@ CASES = [
     ("4b", TEST, BELOW | AGAIN | CHANGED, "upstream tentative"),
     ("4b", TEST, FLAKED_BELOW, "flaky tentative"),
     ("6d", TEST, FLAKED_BELOW | AGAIN, "legit confirmed"),
+    ("4c", TEST, BASE_HAD_IT | SEEN_ON_SAME_BASE | AGAIN, "upstream tentative"),
+    ("10b", TEST, BASE_PASSES | SEEN_ON_SAME_BASE, "legit tentative"),
+    ("10b", TEST, BASE_HAD_IT | SEEN, "legit tentative"),
+    ("10b", TEST, BASE_HAD_IT | SEEN_ON_SAME_BASE | CHANGED, "legit tentative"),
+    ("10b", TEST, {"base": replace(BASE_HAD_IT["base"], is_exact=True)} | SEEN_ON_SAME_BASE, "legit tentative"),
+    ("10b", RESET, broken_base() | CHANGED_SET_UP, "legit tentative"),
+    ("6a", RESET, AGAIN | SEEN_ALONGSIDE, "infra tentative"),
+    ("6d", RESET, AGAIN | SEEN, "legit confirmed"),
     ("3c", TEST, BELOW | PASSED, "legit tentative new"),
     ("8a", FULL_DISK, BASE_PASSES, "unknown tentative"),
     ("8a", FULL_DISK, BASE_FLAKES | SEEN_TO_PASS, "unknown tentative"),
