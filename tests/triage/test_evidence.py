@@ -137,6 +137,15 @@ def test_a_base_job_that_skipped_the_failing_step_has_no_result(world, repo):
     assert world.verdict(pull) == "upstream tentative"
 
 
+def test_another_pull_request_on_the_same_commit_stands_in_for_a_base_without_a_result(world, repo):
+    history(repo, "PF")
+    history(repo, "F", COMPILE_ERROR)
+    pull, _ = propose(repo)
+    assert world.verdict(pull) == "legit tentative"
+    propose(repo, author="someone-else")
+    assert (world.verdict(pull), set(world.evidence(pull))) == ("upstream tentative", {"same_base", "base_seen"})
+
+
 def test_a_stack_follows_its_bases_down(world, repo):
     history(repo, "PF")
     lower = repo.open_pull()
