@@ -7,8 +7,9 @@ import re
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
+from pathlib import PurePosixPath
 from typing import IO, BinaryIO
 
 from classifiers.models import LogError
@@ -28,13 +29,22 @@ _SAMPLE_BYTES = 4096
 _NOT_IN_TEXT = bytes([*range(7), *range(14, 27), *range(28, 32)])
 # Random bytes have 9% of those; a log that dumps a little binary data has far fewer.
 _BINARY_SHARE = 0.05
+_CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.git/|\._|\.DS_Store$)")
+_NUMBERED = re.compile(r"-?\d+_(.*)\.txt")
+
+# Gets the name of a zip's file that is no log, with the reason.
+OnSkip = Callable[[str], object]
 
 
-def read_log(file: BinaryIO, max_bytes: int = MAX_LOG_BYTES) -> Iterator[bytes]:
+class _NotText(LogError):
+    pass
+
+
+def read_log(file: BinaryIO, max_bytes: int = MAX_LOG_BYTES, on_skip: OnSkip = lambda _: None) -> Iterator[bytes]:
     """Yield the log in chunks cut at newlines. Raises LogError if it is empty, binary, corrupt or too large."""
     blank = True
     try:
-        for chunk in whole_lines(_limited(_unpack(file, max_bytes), max_bytes)):
+        for chunk in whole_lines(_limited(_unpack(file, max_bytes, on_skip), max_bytes)):
             blank = blank and chunk.isspace()
             yield chunk
     except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError) as error:
@@ -110,7 +120,7 @@ def _pieces(file: io.BufferedIOBase | IO[bytes]) -> Iterator[bytes]:
     return _evenly(iter(lambda: file.read(CHUNK_BYTES), b""))
 
 
-def _unpack(file: BinaryIO, max_bytes: int) -> Iterator[bytes]:
+def _unpack(file: BinaryIO, max_bytes: int, on_skip: OnSkip) -> Iterator[bytes]:
     pieces = _pieces(file)
     head = next(pieces)
     pieces = chain([head], pieces)
@@ -125,31 +135,54 @@ def _unpack(file: BinaryIO, max_bytes: int) -> Iterator[bytes]:
         if head.startswith(_GZIP):
             yield from _decode(_pieces(gzip.GzipFile(fileobj=packed, mode="rb")), max_bytes)
         else:
-            yield from _unzip(packed, max_bytes)
+            yield from _unzip(packed, max_bytes, on_skip)
 
 
-def _unzip(packed: IO[bytes], max_bytes: int) -> Iterator[bytes]:
+def _unzip(packed: IO[bytes], max_bytes: int, on_skip: OnSkip) -> Iterator[bytes]:
+    skipped = []
     try:
         with zipfile.ZipFile(packed) as archive:
-            for member in _log_members(archive):
-                last = b"\n"
-                with archive.open(member) as file:
-                    for piece in _decode(_pieces(file), max_bytes):
-                        last = piece or last
-                        yield piece
-                if not last.endswith(b"\n"):
-                    yield b"\n"
+            members = _log_members(archive)
+            if sum(member.file_size for member in members) > max_bytes:
+                raise _too_large(max_bytes)
+            for member in members:
+                try:
+                    yield from _read_member(archive, member, max_bytes)
+                except _NotText as error:
+                    skipped.append(f"{member.filename}: {error}")
     except (RuntimeError, ValueError, OSError) as error:  # encrypted, an unknown compression, impossible offsets
         raise LogError(f"the zip cannot be read: {error}") from error
+    if skipped and len(skipped) == len(members):
+        raise LogError(f"the zip holds no text log ({'; '.join(skipped[:3])})")
+    for note in skipped:
+        on_skip(note)
+
+
+def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, max_bytes: int) -> Iterator[bytes]:
+    with archive.open(member) as file:
+        magic, last = file.read(4), b"\n"
+        file.seek(0)
+        if magic in _ZIP:
+            raise _NotText("it is a zip within the zip; unpack it first")
+        for piece in _decode(
+            _pieces(gzip.GzipFile(fileobj=file, mode="rb") if magic[:2] == _GZIP else file), max_bytes
+        ):
+            last = piece or last
+            yield piece
+    if not last.endswith(b"\n"):
+        yield b"\n"
 
 
 def _log_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
-    """GitHub's zip has each job's whole log at the top, and may repeat it step by step in a folder."""
+    """GitHub's zip has a job's whole log as `0_JOB.txt`, and may repeat it step by step as `JOB/1_STEP.txt`."""
     if len(archive.infolist()) > MAX_ZIP_MEMBERS:
         raise LogError(f"the zip has more than {MAX_ZIP_MEMBERS:,} files")
-    files = [m for m in archive.infolist() if not m.is_dir() and not re.search(r"(^|/)(\.|__MACOSX)", m.filename)]
-    top = [member for member in files if "/" not in member.filename]
-    return sorted(top or files, key=lambda member: re.sub(r"\d+", lambda n: n[0].zfill(12), member.filename))
+    files = [
+        (m, PurePosixPath(m.filename)) for m in archive.infolist() if not (m.is_dir() or _CLUTTER.search(m.filename))
+    ]
+    whole = {path.parent / job[1] for _, path in files if (job := _NUMBERED.fullmatch(path.name)) and job[1]}
+    logs = [member for member, path in files if not (path.parent in whole and path.suffix == ".txt")]
+    return sorted(logs, key=lambda member: re.sub(r"\d+", lambda n: n[0].zfill(12), member.filename))
 
 
 def _decode(pieces: Iterator[bytes], max_bytes: int) -> Iterator[bytes]:
@@ -177,9 +210,9 @@ def _with_line_feeds(pieces: Iterator[bytes]) -> Iterator[bytes]:
 def _refuse_binary(head: bytes) -> None:
     for magic, name in _OTHER_ARCHIVES.items():
         if head.startswith(magic):
-            raise LogError(f"the log is packed with {name}; unpack it first, or use gzip or zip")
+            raise _NotText(f"the log is packed with {name}; unpack it first, or use gzip or zip")
     if head[257:262] == b"ustar":
-        raise LogError("the log is a tar archive; unpack it first")
+        raise _NotText("the log is a tar archive; unpack it first")
     sample = head[: CHUNK_BYTES // 2]
     if len(sample) - len(sample.translate(None, _NOT_IN_TEXT)) > _BINARY_SHARE * len(sample):
-        raise LogError("the file is binary, not a text log")
+        raise _NotText("the file is binary, not a text log")

@@ -67,7 +67,7 @@ def _store(project: Project, execution: Execution, path: Path, notes: list[str])
         with path.open("ab") as file:
             file.write((b"\n" if file.tell() else b"") + note_lines(notes))
     services, key = project.services, f"{project.id}/{execution.id}.log.gz"
-    log = services.processes.run(store_log, services.logs, key, path, services.settings.max_log_bytes)
+    log, _ = services.processes.run(store_log, services.logs, key, path, services.settings.max_log_bytes)
     row = {"key": log.key, "blocks": list(log.blocks)}
     insert = services.database.insert(StoredLog).values(execution_id=execution.id, **row)
     with services.database.write() as session:

@@ -25,9 +25,11 @@ def warm_up() -> None:
     _rules("{}")
 
 
-def store_log(store: LogStore, key: str, path: Path, max_bytes: int) -> PackedLog:
+def store_log(store: LogStore, key: str, path: Path, max_bytes: int) -> tuple[PackedLog, list[str]]:
+    """Also return the files of a zip that are no logs, each with the reason."""
+    skipped: list[str] = []
     with path.open("rb") as file:
-        return pack(store, key, mask_chunks(read_log(file, max_bytes)))
+        return pack(store, key, mask_chunks(read_log(file, max_bytes, skipped.append))), skipped
 
 
 def diagnose_log(

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from app.cli.errors import clear_errors
 from app.cli.targets import parse_repository, private_copy, project_named, settings_for
 
 
@@ -24,14 +23,11 @@ def backtest(
     from app.cli.backtest_output import TerminalProgress, describe
 
     logging.basicConfig(level=logging.WARNING, format="citriage: %(message)s")
-    with clear_errors():
-        host, name = parse_repository(repository)
-        settings = settings_for(host)
-        folder = settings.data_dir / "backtests" / name.lower().replace("/", "@")
-        with open_services(private_copy(settings, data_dir=folder, shadow=True)) as services:
-            project, progress = project_named(services, name), TerminalProgress(services.clock)
-            subjects = collect(project, project.now() - timedelta(days=days), progress)
-            outcome = tally(
-                [t for subject in progress.track(subjects, "Judging") for t in try_commit(project, subject)]
-            )
+    host, name = parse_repository(repository)
+    settings = settings_for(host)
+    folder = settings.data_dir / "backtests" / name.lower().replace("/", "@")
+    with open_services(private_copy(settings, data_dir=folder, shadow=True)) as services:
+        project, progress = project_named(services, name), TerminalProgress(services.clock)
+        subjects = collect(project, project.now() - timedelta(days=days), progress)
+        outcome = tally([t for subject in progress.track(subjects, "Judging") for t in try_commit(project, subject)])
     typer.echo(json.dumps(asdict(outcome)) if as_json else describe(outcome, name, days))

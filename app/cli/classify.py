@@ -52,12 +52,15 @@ def classify(
 
 
 def log_chunks(name: str) -> Iterator[bytes]:
+    def on_skip(note: str) -> None:
+        complain(f"{name}: skipped {note}")
+
     try:
         if name == "-":
-            yield from read_log(sys.stdin.buffer)
+            yield from read_log(sys.stdin.buffer, on_skip=on_skip)
         else:
             with Path(name).open("rb") as file:
-                yield from read_log(file)
+                yield from read_log(file, on_skip=on_skip)
     except OSError as error:
         raise LogError(error.strerror or str(error)) from error
 

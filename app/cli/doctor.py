@@ -2,8 +2,6 @@
 
 import typer
 
-from app.cli.errors import clear_errors
-
 _MARKS = {"ok": ("ok", "green"), "warning": ("note", "yellow"), "broken": ("FIX", "red")}
 
 
@@ -18,7 +16,7 @@ def doctor() -> None:
     from app.web.health_checks import Health, check_up
     from classifiers.cleaning import printable
 
-    with clear_errors(), open_services(load_settings()) as services:
+    with open_services(load_settings()) as services:
         checks = check_up(services)
     width = max(len(check.name) for check in checks)
     for check in checks:

@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 import typer
 
-from app.cli.errors import clear_errors
 from app.cli.local_reports import Reports, report_files, say
 from app.cli.remote import Repo, Server, call
 from app.cli.rules import complain
@@ -34,8 +33,7 @@ def gate(
         for reason in reasons[:_LISTED]:
             complain(reason)
         raise typer.Exit(2)
-    with clear_errors():
-        held = _quarantine(server, repo) if results.failed else {}
+    held = _quarantine(server, repo) if results.failed else {}
     blockers = blocking(results, {test: entry["signatures"] for test, entry in held.items()})
     for test in sorted(set(results.failed) - set(blockers))[:_LISTED]:
         say(f"Quarantined until {held[test]['expires_at'][:10]}: {results.tests[test][0]} ({held[test]['reason']})")

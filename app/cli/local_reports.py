@@ -62,6 +62,8 @@ def flaky(reports: Reports, as_json: AsJson = False) -> None:
     if as_json:
         for tally in ranking.flaky:
             print(json.dumps(_facts(tally)))
+        for tally in ranking.broken:
+            complain(f"fails every time: {tally.name}")
     else:
         _print_ranking(ranking)
     if unread:
@@ -90,7 +92,7 @@ def _facts(tally: "Tally") -> dict[str, object]:
         "rate": tally.rate,
         "interval": interval(tally.failures, tally.runs),
         "passes_to_recover": passes_to_recover(tally.rate),
-        "messages": [message for message, _ in tally.messages.most_common(5)],
+        "messages": [message for message, _ in tally.ways[:5]],
     }
 
 
@@ -101,7 +103,15 @@ def _print_ranking(ranking: "Ranking") -> None:
         low, high = interval(tally.failures, tally.runs)
         say(tally.name)
         say(f"  failed {tally.failures} of {tally.runs} runs: {tally.rate:.2%} (95% interval {low:.2%} to {high:.2%})")
-        for message, count in tally.messages.most_common(3):
-            say(f"  {count} x {' '.join(message.split())[:160]}")
+        _print_ways(tally)
         say(f"  {passes_to_recover(tally.rate)} passes in a row would show that it is fixed")
+    for tally in ranking.broken:
+        say(tally.name)
+        say(f"  fails every time: {tally.failures} of {tally.runs} runs")
+        _print_ways(tally)
     say(f"Flaky: {len(ranking.flaky)} of {ranking.tests} tests. Failing every time: {len(ranking.broken)}.")
+
+
+def _print_ways(tally: "Tally") -> None:
+    for message, count in tally.ways[:3]:
+        say(f"  {count} x {' '.join(message.split())[:160]}")

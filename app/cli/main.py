@@ -5,6 +5,7 @@ import typer
 from app.cli import doctor, runners, tests
 from app.cli.backtest import backtest
 from app.cli.classify import classify
+from app.cli.errors import ClearErrors
 from app.cli.evaluate import evaluate
 from app.cli.operations import backup, restore, tasks_cli
 from app.cli.pull import pr
@@ -12,6 +13,7 @@ from app.cli.rules import rules_cli
 from app.cli.service import demo, serve, worker
 
 cli = typer.Typer(
+    cls=ClearErrors,
     help="Says which line broke a CI job, whose problem it is, and how we know.",
     no_args_is_help=True,
     add_completion=False,

@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from app.cli.errors import clear_errors
 from app.core.errors import UserError
 from classifiers.cleaning import printable
 
@@ -21,7 +20,7 @@ def list_tasks(as_json: Annotated[bool, typer.Option("--json", help="Print one J
     from app.core.settings import load_settings
     from app.worker.failed_tasks import failed_work
 
-    with clear_errors(), open_services(load_settings()) as services:
+    with open_services(load_settings()) as services:
         found = failed_work(services)
     for work in found:
         fate = f"next try at {work.next_try_at:%H:%M:%S} UTC" if work.next_try_at else "given up"
@@ -38,7 +37,7 @@ def retry_tasks(keys: Annotated[list[str] | None, typer.Argument(help="All of it
     from app.core.settings import load_settings
     from app.worker.failed_tasks import retry
 
-    with clear_errors(), open_services(load_settings()) as services:
+    with open_services(load_settings()) as services:
         retried = retry(services, keys)
         typer.echo(f"To be tried again: {len(retried)}")
         if unknown := set(keys or ()) - set(retried):
@@ -52,7 +51,7 @@ def backup(file: Annotated[Path, typer.Argument(help="The zip file to create.")]
     from app.core.settings import load_settings
     from app.worker.backup import back_up
 
-    with clear_errors(), open_services(load_settings()) as services:
+    with open_services(load_settings()) as services:
         rows = back_up(services, file, all_tables())
     typer.echo(f"Saved {sum(rows.values())} rows and {rows['logs']} logs in {file}. Keep it as secret as a password.")
 
@@ -63,8 +62,7 @@ def restore(file: Annotated[Path, typer.Argument(help="A file that `backup` wrot
     from app.core.settings import load_settings
     from app.worker import backup
 
-    with clear_errors():
-        settings = load_settings()
-        with open_storage(settings) as (database, logs):
-            rows = backup.restore(settings, database, logs, file)
+    settings = load_settings()
+    with open_storage(settings) as (database, logs):
+        rows = backup.restore(settings, database, logs, file)
     typer.echo(f"Restored {sum(rows.values())} rows and {rows['logs']} logs.")

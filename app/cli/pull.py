@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from app.cli.errors import clear_errors
 from app.cli.targets import parse_pull, private_copy, project_named, settings_for
 from app.core.errors import RemoteError, UserError
 
@@ -22,7 +21,7 @@ def pr(
     from app.worker.triage_now import triage_pull
 
     logging.basicConfig(level=logging.WARNING, format="citriage: %(message)s")
-    with clear_errors(), TemporaryDirectory(prefix="citriage-") as folder:
+    with TemporaryDirectory(prefix="citriage-") as folder:
         host, name, number = parse_pull(pull)
         with open_services(private_copy(settings_for(host), data_dir=Path(folder))) as services:
             project = project_named(services, name)

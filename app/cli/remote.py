@@ -18,6 +18,8 @@ def call(method: str, server: str, repo: str, path: str, seconds: float, **conte
     """The route's JSON. Raises UserError."""
     import httpx
 
+    from app.core.http_client import http_client
+
     if not server or not repo:
         raise UserError("Give the service's address with --server, and the repository with --repo.")
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
@@ -26,7 +28,10 @@ def call(method: str, server: str, repo: str, path: str, seconds: float, **conte
     url = f"{server.strip().rstrip('/')}/api/v1/repos/{parse_repository(repo)[1]}/{path}"
     try:
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        response = httpx.request(method, url, headers=headers, timeout=httpx.Timeout(seconds, connect=10), **content)
+        with http_client(None) as client:
+            response = client.request(
+                method, url, headers=headers, timeout=httpx.Timeout(seconds, connect=10), **content
+            )
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise UserError(f"Cannot reach {server}: {error or type(error).__name__}") from None
     try:

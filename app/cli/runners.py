@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from app.cli.errors import clear_errors
 from app.cli.targets import parse_repository, project_named
 from app.core.errors import UserError
 
@@ -71,7 +70,7 @@ def _services() -> Iterator["Services"]:
     from app.builds.services import open_services
     from app.core.settings import load_settings
 
-    with clear_errors(), open_services(load_settings()) as services:
+    with open_services(load_settings()) as services:
         yield services
 
 

@@ -4,8 +4,6 @@ from typing import Annotated
 
 import typer
 
-from app.cli.errors import clear_errors
-
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")]
 
@@ -21,8 +19,7 @@ def serve(
     from app.core.settings import load_settings
     from app.web import server
 
-    with clear_errors():
-        server.serve(load_settings(poll=True) if poll else load_settings(), host, port)
+    server.serve(load_settings(poll=True) if poll else load_settings(), host, port)
 
 
 def worker(
@@ -33,8 +30,7 @@ def worker(
     from app.core.settings import load_settings
     from app.web import server
 
-    with clear_errors():
-        server.work(load_settings(), host, port)
+    server.work(load_settings(), host, port)
 
 
 def demo(
@@ -44,5 +40,4 @@ def demo(
     """Run the service against a GitHub stand-in with sample pull requests. Needs no account and no network."""
     from app.cli.demo.running import run_demo
 
-    with clear_errors():
-        run_demo(port, stay=not once)
+    run_demo(port, stay=not once)

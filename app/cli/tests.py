@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from app.cli.errors import clear_errors
 from app.cli.gate import gate
 from app.cli.local_reports import flaky, parse
 from app.cli.targets import parse_repository, project_named
@@ -34,7 +33,7 @@ def token(
     from app.core.settings import load_settings
     from app.flaky_tests.uploads import issue_token, revoke_token
 
-    with clear_errors(), open_services(load_settings()) as services:
+    with open_services(load_settings()) as services:
         _, name = parse_repository(repository)
         if not is_served(services, name):
             raise UserError(f"The owner of {name} is not in CITRIAGE_ALLOWED_OWNERS.")

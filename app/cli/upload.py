@@ -12,13 +12,16 @@ from typing import IO, Annotated
 
 import typer
 
-from app.cli.errors import clear_errors
 from app.cli.local_reports import report_files, say
 from app.cli.remote import Repo, Server, call
 from app.cli.rules import complain
 from app.core.errors import UserError
 
 _Part = tuple[str, tuple[str, IO[bytes]]]
+_WITHOUT_BRANCH = (
+    "It counts as a pull request's run. To have tests called flaky or broken, upload the default branch's runs"
+    " with --branch NAME and a token from `citriage tests token --trusted`."
+)
 
 
 class Status(StrEnum):
@@ -45,21 +48,28 @@ def upload(
 ) -> None:
     """Send a job's log and test reports, with the token in CITRIAGE_UPLOAD_TOKEN. Exits 2 if a file was not read."""
     faults: list[str] = []
-    with clear_errors(), ExitStack() as stack:
+    with ExitStack() as stack:
         parts = _pack_reports(stack, reports or [], faults) + (_pack_log(stack, log, faults) if log else [])
         claim = {"job": job, "sha": sha.strip().lower(), "status": status.value, "run": run or _digest(status, parts)}
         claim |= {"attempt": str(attempt), "workflow": workflow, "url": url, "seconds": str(seconds)}
+        for _, (_, file) in parts:
+            # httpx asks the file system for each part's length.
+            file.flush()
         receipt = call(
             "POST", server, repo, "uploads", 600, data=claim | ({"branch": branch} if branch else {}), files=parts
         )
-        if not isinstance(receipt, dict) or "duplicate" not in receipt:
+        if not isinstance(receipt, dict) or not {"duplicate", "faults", "tests", "failed"} <= receipt.keys():
             raise UserError(f"{server} did not answer as citriage would.")
     for fault in (faults := faults + receipt["faults"]):
         complain(fault)
+    for skipped in receipt.get("skipped", []):
+        complain(f"{log}: skipped {skipped}")
     if receipt["duplicate"]:
         say(f"Attempt {attempt} of this job was uploaded before, so nothing changed.")
     else:
         say(f"Uploaded {job}. Tests: {receipt['tests']}. Failed: {receipt['failed']}.")
+        if receipt["tests"] and not branch:
+            say(_WITHOUT_BRANCH)
     if faults:
         raise typer.Exit(2)
 
@@ -77,7 +87,8 @@ def _pack_reports(stack: ExitStack, names: list[str], faults: list[str]) -> list
                     if path.suffix.lower() == ".xml":
                         _add(archive, path)
                     else:
-                        parts.append(("report", (path.name, stack.enter_context(path.open("rb")))))
+                        with path.open("rb") as file:
+                            parts.append(("report", (path.name, _copy(stack, file))))
                 except OSError as error:
                     faults.append(f"{path}: {error.strerror}")
     return parts + ([("report", ("reports", packed))] if archive.filelist else [])
@@ -98,11 +109,18 @@ def _pack_log(stack: ExitStack, log: Path, faults: list[str]) -> list[_Part]:
         faults.append(f"{log}: {error.strerror}")
         return []
     if file.peek(2).startswith((b"\x1f\x8b", b"PK")):
-        return [("log", ("log", file))]
+        return [("log", ("log", _copy(stack, file)))]
     packed = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     with gzip.GzipFile("", "wb", 3, packed, mtime=0) as copy:
         shutil.copyfileobj(file, copy)
     return [("log", ("log", packed))]
+
+
+def _copy(stack: ExitStack, file: IO[bytes]) -> IO[bytes]:
+    """A request states its length first, and a pipe or a file that still grows has none."""
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    shutil.copyfileobj(file, copy)
+    return copy
 
 
 def _digest(status: Status, parts: list[_Part]) -> str:

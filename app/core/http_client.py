@@ -16,9 +16,13 @@ TIMEOUT = httpx.Timeout(30, connect=10)
 def http_client(ca_file: Path | None) -> httpx.Client:
     """It holds no credentials, keeps no cookie that could stand for them, and honours HTTPS_PROXY and NO_PROXY."""
     cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-    return httpx.Client(
-        timeout=TIMEOUT, headers={"User-Agent": "citriage"}, cookies=cookies, verify=_authorities(ca_file)
-    )
+    try:
+        return httpx.Client(
+            timeout=TIMEOUT, headers={"User-Agent": "citriage"}, cookies=cookies, verify=_authorities(ca_file)
+        )
+    except (ValueError, ImportError, httpx.InvalidURL):
+        # httpx's own message may quote the proxy's password.
+        raise UserError("HTTPS_PROXY, HTTP_PROXY and ALL_PROXY must look like http://HOST:PORT.") from None
 
 
 @cache

@@ -7,6 +7,7 @@ from classifiers.masking import mask_text
 from classifiers.reports.identity import identify
 from classifiers.reports.models import Case, Outcome, Report
 from classifiers.reports.results import is_mass_failure
+from classifiers.signatures import normalise
 
 _Run = dict[str, list[Case]]
 
@@ -21,6 +22,15 @@ class Tally:
     @property
     def rate(self) -> float:
         return self.failures / self.runs
+
+    @property
+    def ways(self) -> list[tuple[str, int]]:
+        """Commonest first. Messages that differ only in their values are one way, for which the commonest speaks."""
+        examples: dict[str, str] = {}
+        counts: Counter[str] = Counter()
+        for message, count in self.messages.most_common():
+            counts[examples.setdefault(normalise(message), message)] += count
+        return counts.most_common()
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,8 @@ class Receipt:
     failed: int
     # Each file that could not be read, with the cause.
     faults: list[str]
+    # The files in the log's zip that are no logs, each with the reason.
+    skipped: list[str]
 
 
 def issue_token(project: Project, trusted: bool) -> str:
@@ -85,11 +87,13 @@ def receive(
     """A job's attempt counts once: a second upload of it changes nothing."""
     services = project.services
     results = services.processes.run(read_results, reports, claim.status == "passed")
-    faults, packed = list(results.faults), None
+    faults, packed, skipped = list(results.faults), None, list[str]()
     if log:
         key = f"{project.id}/upload-{uuid4().hex}.log.gz"
         try:
-            packed = services.processes.run(store_log, services.logs, key, log, services.settings.max_log_bytes)
+            packed, skipped = services.processes.run(
+                store_log, services.logs, key, log, services.settings.max_log_bytes
+            )
         except LogError as error:
             faults.append(f"the log: {error}")
     with project.write() as session:
@@ -98,7 +102,7 @@ def receive(
             project.schedule(session, Work.FETCH_CONTEXT, claim.sha)
     if packed and not execution:
         services.logs.delete(packed.key)
-    return Receipt(execution is None, len(results.tests), len(results.failed), faults)
+    return Receipt(execution is None, len(results.tests), len(results.failed), faults, skipped)
 
 
 def _record(project: Project, session: Session, claim: Claim, trusted: bool, log: PackedLog | None) -> Execution | None:

@@ -39,4 +39,8 @@ def _page(request: Request, status: int, message: str) -> Response:
     elif message == NO_SUCH_REPOSITORY:
         # Where the comment's links lead in a private repository.
         heading, message = "Sign in to see this", "This repository is private, or does not exist."
-    return render(request, visitor, "error.html", status, code=status, heading=heading, message=message)
+    way_on = None
+    if request.url.path.startswith("/setup"):
+        is_done = request.app.state.services.settings.is_connected
+        way_on = ("See the status", "/status") if is_done else ("Start again", "/setup") if visitor.is_admin else None
+    return render(request, visitor, "error.html", status, code=status, heading=heading, message=message, way_on=way_on)

@@ -42,13 +42,17 @@ class Fold:
 def read_line(number: int, raw: bytes) -> Line:
     text = framed(raw[: 4 * MAX_LINE_CHARACTERS])
     starts_step, level = bool(_STEP.match(text)), _LEVEL.match(text)
-    if "\r" in text:
-        text = clean(strip_escapes(text.encode()))
-    elif level:
-        text = text[level.end() :]
+    text = without_marks(text)
     if len(text) > MAX_LINE_CHARACTERS:
         text = text[:MAX_LINE_CHARACTERS] + "… (cut here; the download has all of it)"
     return Line(number, tuple(_pieces(text)), level[1] if level else "", starts_step)
+
+
+def without_marks(text: str) -> str:
+    """What is shown of a framed line: not the CI system's mark, nor what a progress bar has painted over."""
+    if "\r" in text:
+        return clean(strip_escapes(text.encode()))
+    return text[level.end() :] if (level := _LEVEL.match(text)) else text
 
 
 def folds_of(lines: list[Line]) -> list[Fold]:

@@ -12,7 +12,7 @@ from app.core import dbos_worker
 from app.core.errors import UserError
 from app.core.settings import Settings
 from app.web.application import create_app, create_health_app
-from app.web.setup import setup_link
+from app.web.setup import next_step
 from app.web.webhook_batching import Batches
 from app.worker.delivery_spool import spool_folder
 from app.worker.process import spare_the_collector, stop_on_signals, worker_beside, working
@@ -65,9 +65,8 @@ def serve(settings: Settings, host: str, port: int) -> None:
         server = _server(app)
         spare_the_collector()
         log.info("Serving on %s; the API's documentation is at /docs", address_of(listener))
-        if not settings.is_connected:
-            link = setup_link(services, settings.public_url or _for_a_browser(address_of(listener)))
-            print(f"\nTo connect GitHub, open this link within an hour:\n\n  {link}\n", flush=True)
+        if advice := next_step(services, settings.public_url or _for_a_browser(address_of(listener))):
+            print(f"\n{advice}\n", flush=True)
         if not stop.is_set():
             server.run([listener])
 

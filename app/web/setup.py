@@ -7,9 +7,11 @@ import secrets
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
+import sqlalchemy as sa
 from fastapi import APIRouter, HTTPException, Response
 
 from app.builds.services import Services
+from app.builds.tables import Repository
 from app.core.errors import RemoteError
 from app.integrations.github import oauth, registration
 from app.web.access import Anyone, Fields, Operator, View, see_other
@@ -29,6 +31,16 @@ router = APIRouter(prefix="/setup")
 
 def setup_link(services: Services, address: str) -> str:
     return f"{address}/setup/start?key={sign_in(services, Way.LINK, OPERATOR)}"
+
+
+def next_step(services: Services, address: str) -> str | None:
+    """What a start prints, until the first repository is known."""
+    if not services.settings.is_connected:
+        return f"To connect GitHub, open this link within an hour:\n\n  {setup_link(services, address)}"
+    with services.database.read() as session:
+        if session.scalar(sa.select(Repository.id).limit(1)):
+            return None
+    return f"No repository is known yet. For the next step, run `citriage doctor` or open:\n\n  {address}/status"
 
 
 @router.get("/start")
@@ -69,11 +81,13 @@ def to_github(view: Operator, fields: Fields) -> Response:
 def from_github(view: Operator, code: str = "", state: str = "") -> Response:
     services = _unconnected(view)
     address = _address_in(view, state)
+    again = "Delete the App on GitHub and start again."
     try:
         app = registration.convert_manifest(services.settings, code)
     except RemoteError as error:
+        if error.is_refusal:
+            raise HTTPException(410, f"GitHub's code has been used, or is over an hour old. {again}") from None
         raise HTTPException(502, f"{error} when asked for the App's credentials. Reload this page.") from None
-    again = "Delete the App on GitHub and start again."
     if not app.webhook_secret:
         raise HTTPException(502, f"GitHub created the App without a webhook secret. {again}")
     try:

@@ -15,7 +15,8 @@ router = APIRouter()
 def status(view: SignedIn, rights: AppRights) -> Response:
     served = served_projects(view.services)
     roles = (rights.role(project, view.visitor) for project in served)
-    if not view.visitor.is_admin and not any(role == Role.ADMIN for role in roles):
+    # Until the first repository is known, GitHub cannot be asked who administers one.
+    if served and not view.visitor.is_admin and not any(role == Role.ADMIN for role in roles):
         raise HTTPException(403, "This page is for whoever runs citriage, and for its repositories' administrators.")
     checks = check_up(view.services)
     faults = [check for check in checks if check.health == Health.BROKEN]

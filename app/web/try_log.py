@@ -39,10 +39,10 @@ def try_log(view: SignedIn, fields: Fields, upload: Annotated[IO[bytes] | None, 
             else:
                 file.write(fields.get("text", "").encode(errors="replace"))
         try:
-            log = services.processes.run(store_log, store, "packed", path, services.settings.max_log_bytes)
+            log, skipped = services.processes.run(store_log, store, "packed", path, services.settings.max_log_bytes)
             diagnosis = services.processes.run(diagnose_log, store, log, {})
         except LogError as error:
             fault = f"That cannot be read: {error}."
             return view.page("try.html", 400, here=UPLOAD_PATH, limit=MAX_UPLOAD_BYTES >> 20, fault=fault)
         window = window_around(store, log, diagnosis.findings[0].line)
-    return view.page("tried.html", here=UPLOAD_PATH, diagnosis=diagnosis, window=window)
+    return view.page("tried.html", here=UPLOAD_PATH, diagnosis=diagnosis, window=window, skipped=skipped)

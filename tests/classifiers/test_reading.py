@@ -125,3 +125,27 @@ def test_the_limit_is_on_the_unpacked_size(pack):
     assert len(read(pack(b"line\n" * 2000), max_bytes=10_000)) == 10_000
     with pytest.raises(LogError, match="limit of 10,000 bytes"):
         read(pack(b"line\n" * 2001), max_bytes=10_000)
+
+
+SCREENSHOT = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + random.Random(1).randbytes(3000)
+
+
+@pytest.mark.parametrize(
+    ("files", "skipped"),
+    [
+        ({"README.txt": "", "logs/build.log": LOG}, []),
+        ({"./.ci/job.log": LOG, "__MACOSX/._job.log": bytes(99)}, []),
+        ({"job.log.gz": gzip.compress(LOG.encode())}, []),
+        ({"run/0_build.txt": LOG, "run/build/1_Run make.txt": LOG}, []),
+        ({"job.log": LOG, "shot.png": SCREENSHOT, "trace.zip": zipped({"a": "b"})}, ["shot.png", "trace.zip"]),
+    ],
+)
+def test_every_log_in_a_zip_is_read_once_and_other_files_are_named(files, skipped):
+    notes = []
+    assert read(zipped(files), on_skip=notes.append).decode() == LOG
+    assert [note.partition(":")[0] for note in notes] == skipped
+
+
+def test_a_zip_without_a_log_is_refused():
+    with pytest.raises(LogError, match=r"holds no text log \(shot\.png: the file is binary"):
+        read(zipped({"shot.png": SCREENSHOT}))

@@ -95,6 +95,16 @@ def test_repeated_runs_are_ranked(tmp_path):
     assert rank(tmp_path, series) == [("often", 2, 3), ("rare", 1, 3)]
 
 
+def test_values_make_no_second_failure_and_broken_tests_are_named(tmp_path):
+    for run in range(3):
+        failure = f'<failure message="assert 0.{run}3 &lt; 0.01"/>'
+        cases = f'<testcase name="rare">{failure * bool(run)}</testcase><testcase name="dead">{failure}</testcase>'
+        (tmp_path / f"{run}.xml").write_text(f"<testsuite>{cases}</testsuite>")
+    printed = CliRunner().invoke(cli, ["tests", "flaky", str(tmp_path)]).stdout
+    assert "  2 x assert 0.13 < 0.01\n" in printed
+    assert "dead\n  fails every time: 3 of 3 runs\n  3 x assert" in printed
+
+
 def test_a_run_in_which_most_tests_failed_is_left_out(tmp_path):
     assert rank(tmp_path, dict.fromkeys("abcdef", ". F .")) == []
 

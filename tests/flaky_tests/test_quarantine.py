@@ -2,9 +2,10 @@
 
 import re
 import socket
+from contextlib import nullcontext
 from datetime import timedelta
+from types import SimpleNamespace
 
-import httpx
 import pytest
 from typer.testing import CliRunner
 
@@ -28,7 +29,8 @@ OTHER = {CONVERGES: "assert 1 == 2"}
 def run(world, tmp_path, monkeypatch):
     """Runs a command against the world's service, with these files in the current folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(httpx, "request", lambda *given, timeout, **more: world.client.request(*given, **more))
+    client = SimpleNamespace(request=lambda *given, timeout, **more: world.client.request(*given, **more))
+    monkeypatch.setattr("app.core.http_client.http_client", lambda _: nullcontext(client))
 
     def invoke(repo, command, token="", **files):
         for name, text in files.items():

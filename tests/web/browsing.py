@@ -2,11 +2,15 @@
 
 import html
 import re
+import socket
+import threading
+from contextlib import contextmanager
 
 import httpx
 from fastapi.testclient import TestClient
 
 from app.integrations.github.oauth import CALLBACK_PATH
+from app.web.server import address_of, http_server
 from tests.world import API_TOKEN
 
 PUBLIC_URL = "http://testserver"
@@ -43,6 +47,22 @@ class Person:
     @property
     def csrf(self):
         return field(self.get("/signin"), "csrf")
+
+
+@contextmanager
+def served(make_world, **options):
+    """A world whose service listens at its public address."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        world = make_world(public_url=address_of(listener), **options)
+        world.hub.app.callback_urls.append(world.settings.public_url + CALLBACK_PATH)
+        server = http_server(world.services)
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield world
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 def signed_in(world, login):

@@ -2,9 +2,6 @@
 
 import re
 import shutil
-import socket
-import threading
-from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,9 +9,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from app.cli.demo.github.people import create_repository
-from app.integrations.github.oauth import CALLBACK_PATH
-from app.web.server import address_of, http_server
 from tests.logs import CONDA, CUSPARSE
+from tests.web.browsing import served
 from tests.world import ProcessWorld, wait_for
 
 expect.set_options(timeout=30_000)
@@ -41,21 +37,6 @@ def page(browser):
         context.route(re.compile(r"^(?!http://127\.0\.0\.1:)"), lambda r: (faults.append(r.request.url), r.abort()))
         yield page
     assert faults == []
-
-
-@contextmanager
-def served(make_world):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        world = make_world(public_url=address_of(listener))
-        world.hub.app.callback_urls.append(world.settings.public_url + CALLBACK_PATH)
-        server = http_server(world.services)
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            yield world
-        finally:
-            server.should_exit = True
-            thread.join()
 
 
 def link_in(comment, label):
@@ -120,6 +101,10 @@ def test_on_a_phone_the_log_opens_at_the_cause_and_no_page_is_too_wide(make_worl
         page.set_viewport_size({"width": 360, "height": 700})
         page.goto(link_in(world.comment(pull), "diagnosis") + "#log")
         expect(page.locator(".window .cause")).to_be_in_viewport()
+        for link in ("a.button:has-text('Log')", ".excerpt .cause a"):
+            page.goto(link_in(world.comment(pull), "Dashboard"))
+            page.locator(link).click()
+            expect(page.locator(".window .cause[data-focus]")).to_be_in_viewport(ratio=1)
         tabs = [link.evaluate("link => link.href") for link in page.locator(".tabs a").all()]
         for url in (page.url, link_in(world.comment(pull), "Dashboard"), *tabs):
             page.goto(url)
@@ -129,6 +114,9 @@ def test_on_a_phone_the_log_opens_at_the_cause_and_no_page_is_too_wide(make_worl
 def test_from_the_printed_link_to_the_first_comment(make_fresh, page):
     world = make_fresh(ProcessWorld)
     page.goto(wait_for(lambda: re.search(r"http\S+/setup/start\S+", world.server.output.read_text()))[0])
+    page.get_by_role("button", name="Create the App on GitHub").click()
+    page.get_by_role("link", name="Create GitHub App").wait_for()
+    page.go_back()
     page.get_by_label("Organisation").fill("example")
     page.get_by_role("button", name="Create the App on GitHub").click()
     page.get_by_role("link", name="Create GitHub App for example").click()

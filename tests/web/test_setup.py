@@ -10,9 +10,9 @@ import pytest
 from app.builds.services import open_services
 from app.core.errors import UserError
 from app.core.settings import load_settings
-from app.web.setup import setup_link
+from app.web.setup import next_step, setup_link
 from tests.integrations.github.openapi import exchange_faults
-from tests.web.browsing import PUBLIC_URL, Person, field, words
+from tests.web.browsing import PUBLIC_URL, Person, field, signed_in, words
 
 ADDRESS = "https://ci.example.org"
 
@@ -111,3 +111,23 @@ def test_the_stand_in_answers_as_github_describes(make_fresh):
     world.hub.note_attempt("ping", 503)
     person.read("/status")
     assert exchange_faults(world.github.exchanges) == []
+
+
+def test_an_expired_code_leads_to_a_new_start(make_fresh):
+    world = make_fresh()
+    person = opened(world)
+    way_back = confirm_on_github(person)
+    world.github.misbehave("POST", "conversions", status=404)
+    page = person.get(way_back)
+    assert "over an hour old" in words(page) and "Reload" not in words(page)
+    assert 'href="/setup">Start again' in page.text
+
+
+def test_before_the_first_repository_a_sign_in_with_github_opens_the_status(world):
+    assert f"{PUBLIC_URL}/status" in next_step(world.services, PUBLIC_URL)
+    person = signed_in(world, "maintainer")
+    assert "Push a commit" in person.read("/status")
+    world.repository().open_pull()
+    world.settle()
+    assert next_step(world.services, PUBLIC_URL) is None
+    assert signed_in(world, "passer-by").get("/status").status_code == 403

@@ -79,5 +79,7 @@ if (find("[data-focus]")) centre(find("[data-focus]"));
 const openTarget = () => find("details:target")?.setAttribute("open", "");
 addEventListener("hashchange", openTarget);
 openTarget();
+// The browser cannot go back to a form's result. This makes Back and Reload open the form.
+if (!location.hash) history.replaceState(null, "", location.href);
 find("form[data-send-at-once]")?.submit();
 keepCurrent();

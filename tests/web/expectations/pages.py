@@ -32,6 +32,7 @@ EXPECTED = {
     f"GET {REPO}/failures": Expect(404, 200, 404, query={"q": "error"}),
     f"GET {REPO}/failures.csv": FOR_READERS,
     f"GET {REPO}/failures/{{signature}}": FOR_READERS,
+    f"GET {REPO}/failures/{{signature}}/pulls.csv": FOR_READERS,
     f"GET {REPO}/rules": FOR_READERS,
     f"GET {REPO}/rules/draft": FOR_READERS,
     f"POST {REPO}/rules/draft": Expect(401, 400, 404, form={"pattern": "error"}),
