@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from app.bot.command_parsing import Refusal, mark_readings, quoted, unquote
 from app.bot.tables import Command, PullComment
+from app.builds.outdated_runs import why_outdated
 from app.builds.project import Project
 from app.builds.pull_tables import Comparison, MutedAuthor, Pull
 from app.builds.record_runs import touch_commit
@@ -39,7 +40,11 @@ class Call:
         return self.assessment.subject.pull
 
     def require_writer_or_author(self) -> None:
-        if not self.is_writer and not (self.pull and self.pull.author.lower() == self.command.login.lower()):
+        if self.is_writer:
+            return
+        if self.pull is None:
+            raise Refusal("Only people with write access can do that.")
+        if self.pull.author.lower() != self.command.login.lower():
             raise Refusal("Only the pull request's author and people with write access can do that.")
 
     def require_current_commit(self) -> None:
@@ -206,6 +211,8 @@ def _select(assessment: Assessment, argument: str) -> tuple[list[FailedJob], lis
 def _rerun_job(call: Call, job: FailedJob) -> str | None:
     """Return why not, if it is not rerun."""
     execution = job.attempts.latest
+    if call.pull is None and (why := why_outdated(call.project, call.session, execution.run)):
+        return why
     if not call.is_writer and not job.is_being_rerun:
         if not job.is_worth_a_rerun:
             return f"it is {job.ruling.verdict}, so rerunning it needs write access"

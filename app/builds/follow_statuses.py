@@ -32,7 +32,7 @@ def follow_statuses(project: Project, subject: str) -> None:
             _follow(project, provider, status, seen)
         for run in _open_runs(project, name, sha):
             if run.provider_id not in seen:
-                _record(project, provider.run(run.provider_id), provider.jobs(run.provider_id))
+                record_followed(project, provider.run(run.provider_id), provider.jobs(run.provider_id))
     except RemoteError as error:
         log.warning("Commit %s: %s", sha, error)
         fault = str(error)
@@ -72,7 +72,7 @@ def _follow(project: Project, provider: Provider, status: Status, seen: set[str]
     run, jobs = found
     if run.id not in seen:
         seen.add(run.id)
-        _record(project, run, jobs)
+        record_followed(project, run, jobs)
     if status.state != State.FAILED or any(job.state in (State.FAILED, State.CANCELLED) for job in jobs):
         _settle(project, status)
     elif run.state.is_final and run.state != State.CANCELLED:
@@ -81,7 +81,7 @@ def _follow(project: Project, provider: Provider, status: Status, seen: set[str]
         _settle(project, status)
 
 
-def _record(project: Project, run: RunReport, jobs: list[JobReport]) -> None:
+def record_followed(project: Project, run: RunReport, jobs: list[JobReport]) -> None:
     starters = provider_names(lambda provider: provider.is_started_by_citriage)
     own = sa.select(Execution.id).join(Run).where(Run.repository_id == project.id, Run.provider.in_(starters))
     with project.read() as session:

@@ -30,6 +30,12 @@ class Pull(Table):
     labels: Mapped[list[Any]]
     # None leaves it to the author's own choice.
     muted: Mapped[bool | None]
+    # The commit that a merge queue last made for it.
+    queue_sha: Mapped[str | None]
+    # GitHub's reason for taking this head out of the merge queue, such as CI_FAILURE.
+    dequeued_for: Mapped[str | None]
+    # Its `updated_at` when it last entered or left the queue.
+    queue_news_at: Mapped[datetime | None]
 
     @property
     def head_owner(self) -> str:

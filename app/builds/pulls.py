@@ -26,6 +26,8 @@ def record_pull(
         return link
     pull = pull or Pull(repository_id=project.id, number=payload.number)
     before = (pull.head_sha, pull.base_branch, pull.is_open)
+    if pull.head_sha != payload.head.sha:
+        pull.dequeued_for = None
     pull.title, pull.url, pull.is_open = payload.title, payload.html_url, payload.state == "open"
     pull.author, pull.author_is_trusted = payload.user.login, payload.author_association in _TRUSTED
     pull.head_sha, pull.head_branch, pull.head_repository_id = payload.head.sha, payload.head.ref, payload.head.repo.id
@@ -69,7 +71,7 @@ def seek_pulls(project: Project, sha: str, runs: list[Run]) -> None:
     with project.read() as session:
         known = {pull.number for pull in pulls_at(project, session, sha)}
     numbers = {number for run in runs for number in run.pull_numbers} - known
-    found = [pull for number in sorted(numbers) if (pull := _pull_if_ours(project, number))]
+    found = [pull for number in sorted(numbers) if (pull := pull_if_ours(project, number))]
     if not known and not any(pull.head.sha == sha for pull in found):
         heads = {f"{run.head_owner}:{run.head_branch}" for run in runs if run.head_owner and run.head_branch}
         found += [pull for head in sorted(heads) for pull in project.api.pulls(head=head, state="open")]
@@ -79,7 +81,7 @@ def seek_pulls(project: Project, sha: str, runs: list[Run]) -> None:
         session.get_one(Commit, (project.id, sha)).pulls_sought = True
 
 
-def _pull_if_ours(project: Project, number: int) -> payloads.PullRequest | None:
+def pull_if_ours(project: Project, number: int) -> payloads.PullRequest | None:
     # A run also lists PRs that forks have opened, in their own repositories, from our branch.
     try:
         return project.api.pull(number)

@@ -5,8 +5,10 @@ from datetime import timedelta
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.builds.fetch_runs import fetch_jobs, fetch_run
+from app.builds.fetch_runs import fetch_jobs, fetch_run, fetch_runs
+from app.builds.outdated_runs import why_outdated
 from app.builds.project import Project
+from app.builds.pull_tables import PullCommit
 from app.builds.pulls import fetch_pull, pulls_at
 from app.builds.send_rebuilds import rebuild
 from app.builds.snapshot import take_snapshot
@@ -21,6 +23,7 @@ POLL_SECONDS = 60
 UNCLEAR_FOR = timedelta(seconds=5)
 ACCEPTED_FOR = timedelta(minutes=10)
 GIVE_UP_AFTER = timedelta(days=1)
+NEWEST_RUNS = 30
 
 
 def pending_reruns(session: Session, run_id: int) -> list[Rerun]:
@@ -79,11 +82,19 @@ def _obstacle(project: Project, run: Run) -> str | None:
     with project.read() as session:
         commit = session.get_one(Commit, (project.id, run.head_sha))
         numbers = [pull.number for pull in pulls_at(project, session, run.head_sha)]
-    # An old commit's rerun wastes machines, and through a concurrency group can cancel the new commit's run.
+        # A pull request's own branch has pushes too, and its reruns end with the pull request.
+        was_proposed = sa.select(PullCommit.number).filter_by(repository_id=project.id, sha=run.head_sha).limit(1)
+        is_for_branch = run.base_branch == project.repository.default_branch or session.scalar(was_proposed) is None
     pulls = (fetch_pull(project, number) for number in numbers)
-    if commit.queued_for or any(pull.is_open and pull.head_sha == run.head_sha for pull in pulls):
+    if any(pull.is_open and pull.head_sha == run.head_sha for pull in pulls):
         return None
-    return "the commit is outdated, or its pull request is closed"
+    if not (commit.queued_for or (run.base_branch and is_for_branch)):
+        return "the commit is outdated, or its pull request is closed"
+    if run.base_branch and run.capabilities.is_on_github:
+        # A newer run's webhook may not have come yet.
+        fetch_runs(project, NEWEST_RUNS, branch=run.base_branch)
+    with project.read() as session:
+        return why_outdated(project, session, run)
 
 
 def _settle(project: Project, session: Session, rerun: Rerun, run: Run, obstacle: str | None) -> bool:

@@ -1,6 +1,7 @@
 """Fetches a repository's past failures. Everything is stored as it comes, so an interrupted run resumes."""
 
 import json
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -11,14 +12,16 @@ import sqlalchemy as sa
 from app.builds.fetch_base import fetch_base
 from app.builds.fetch_diffs import fetch_comparisons
 from app.builds.fetch_runs import fetch_jobs, fetch_runs, runs_of
+from app.builds.follow_statuses import record_followed
 from app.builds.project import Project
 from app.builds.pull_tables import Pull, PullCommit
-from app.builds.pulls import record_pull
+from app.builds.pulls import pull_if_ours, record_pull
 from app.builds.subjects import Subject
 from app.builds.tables import Commit, Execution, Run
-from app.core.errors import Postponed
+from app.core.errors import Postponed, RemoteError
 from app.integrations.github import payloads
-from app.integrations.providers.interface import State
+from app.integrations.providers.interface import NotOurs, Provider, State
+from app.integrations.providers.registry import provider_names
 from app.worker.diagnose import examine
 from app.worker.upgrade_findings import upgrade_now
 
@@ -28,6 +31,8 @@ DAY = timedelta(days=1)
 SECOND = timedelta(seconds=1)
 
 T = TypeVar("T")
+
+log = logging.getLogger(__name__)
 
 
 class Progress(Protocol):
@@ -51,6 +56,10 @@ def collect(project: Project, since: datetime, progress: Progress) -> list[Subje
     midnight = since.replace(hour=0, minute=0, second=0, microsecond=0)
     days = [midnight + DAY * number for number in range((project.now() - midnight).days + 1)]
     each("Listing runs", days, lambda day: _list_day(project, day))
+    past: list[tuple[Provider, str, str]] = []
+    others = [project.provider(name) for name in provider_names(lambda provider: provider.lists_past_runs)]
+    each("Asking other CI systems", others, lambda provider: past.extend(_unread_links(project, provider, since)))
+    each("Reading their runs", past, lambda found: _follow(project, *found))
     each("Listing jobs", _runs_with_failures(project, since), lambda run: fetch_jobs(project, run))
     shas = list(dict.fromkeys(e.head_sha for e in _failures(project, since) if _may_be_a_pulls(project, e.run)))
     each("Finding pull requests", shas, lambda sha: _find_pull(project, sha))
@@ -83,6 +92,36 @@ def _list_span(project: Project, first: datetime, last: datetime) -> None:
         _list_span(project, middle + SECOND, last)
 
 
+def _followed_file(project: Project) -> Path:
+    return project.services.settings.data_dir / "followed-links.txt"
+
+
+def _unread_links(project: Project, provider: Provider, since: datetime) -> list[tuple[Provider, str, str]]:
+    ledger = _followed_file(project)
+    followed = set(ledger.read_text(encoding="utf-8").splitlines() if ledger.exists() else ())
+    try:
+        return [(provider, link, sha) for link, sha in provider.past_links(since) if link not in followed]
+    except RemoteError as error:
+        if error.status != 404:
+            raise
+        log.warning("%s is left out: it does not know %s (%s)", provider.title, project.repository.full_name, error)
+        return []
+
+
+def _follow(project: Project, provider: Provider, link: str, sha: str) -> None:
+    try:
+        found = provider.follow(link, sha)
+    except RemoteError as error:
+        # It is another repository's, or has been deleted since it was listed.
+        if isinstance(error, NotOurs) or error.status in (404, 410):
+            return
+        raise
+    if found and found[0].state.is_final:
+        record_followed(project, *found)
+        with _followed_file(project).open("a", encoding="utf-8") as ledger:
+            ledger.write(f"{link}\n")
+
+
 def _runs_with_failures(project: Project, since: datetime) -> list[Run]:
     """A run that was rerun may have failed at first, whatever its result is now."""
     query = sa.select(Run).filter_by(repository_id=project.id).where(Run.created_at >= since)
@@ -108,6 +147,9 @@ def _find_pull(project: Project, sha: str) -> None:
             return
         run = next(run for run in runs_of(project, session, sha) if _may_be_a_pulls(project, run))
     pulls = list(project.api.pulls(head=f"{run.head_owner}:{run.head_branch}", state="all")) if run.head_owner else []
+    # Another CI system may know only the number. GitHub's own runs also name pull requests of forks.
+    numbers = [] if run.capabilities.is_on_github else run.pull_numbers
+    pulls += filter(None, (pull_if_ours(project, number) for number in numbers))
     found = next((pull for pull in pulls if pull.head.sha == sha), None) or _open_at(pulls, run.created_at)
     with project.write() as session:
         if found:

@@ -10,15 +10,15 @@ from app.bot.command_parsing import MAX_LENGTH, mark_readings
 from app.bot.commands import carry_out, record_command
 from app.bot.tables import Command, Origin
 from app.builds.repositories import with_current_options
-from app.builds.subjects import pull_subject
+from app.builds.subjects import Subject, pull_subject
 from app.core.errors import Postponed, RemoteError
 from app.triage.assessment import Assessment, FailedJob
 from app.triage.stored_verdicts import assess
-from app.web.access import Fields, Id, Page, Reader, see_other
+from app.web.access import Fields, Id, Page, Reader, RepositoryView, see_other
 from app.web.api.access import AppRights
-from app.web.api.rights import Role
+from app.web.api.rights import Rights, Role
 from app.web.buttons import Offers
-from app.web.pulls import find_pull
+from app.web.pulls import find_commit, find_pull
 
 COMMANDS_PER_PAGE = 50
 Verb = Literal["rerun", "mark", "probe", "refresh", "mute", "unmute"]
@@ -28,37 +28,24 @@ router = APIRouter(prefix="/repos/{owner}/{repo}")
 
 @router.get("/pulls/{number}/{verb}")
 def confirm(view: Reader, number: Id, verb: Verb, job: str = "", commit: str = "") -> Response:
-    assessment = assess(view.project, pull_subject(find_pull(view.project, number)))
-    chosen = _job(assessment, job)
-    is_outdated = verb in ("rerun", "mark", "probe") and (
-        not assessment.subject.sha.startswith(commit) or (job != "" and chosen is None)
-    )
-    if verb == "mark" and not job:
-        raise HTTPException(404, "Choose the job to override on the pull request's page.")
-    offers = Offers(view, assessment.subject)
-    return view.page(
-        "action.html", assessment=assessment, verb=verb, job=chosen, is_outdated=is_outdated, offers=offers
-    )
+    return _confirm(view, pull_subject(find_pull(view.project, number)), verb, job, commit)
 
 
 @router.post("/pulls/{number}/{verb}")
 def act(view: Reader, number: Id, verb: Verb, fields: Fields, rights: AppRights) -> Response:
-    try:
-        project = with_current_options(view.project)
-    except (RemoteError, Postponed):
-        raise HTTPException(503, "GitHub could not be asked for the repository's options. Try again.") from None
-    # Asked every time, so that a right that was taken away is gone at once.
-    is_writer = rights.role(project, view.visitor, afresh=True) >= Role.WRITE
-    if not rights.can_read(project, view.visitor):
-        raise HTTPException(404, "You can no longer read this repository.")
-    assessment = assess(project, pull_subject(find_pull(project, number)))
-    text = f"{verb} {_argument(assessment, verb, fields)}".strip()
-    who = {"origin": Origin.DASHBOARD, "login": view.visitor.login, "asked_at": project.now(), "is_answered": True}
-    where = {"pull_number": number, "sha": fields.get("commit", "")[:64] or assessment.subject.sha}
-    with project.write() as session:
-        command = record_command(project, session, f"dashboard/{uuid4()}", text, **who, **where)
-    carry_out(project, command.id, assessment, is_writer)
+    command = _act(view, pull_subject(find_pull(view.project, number)), verb, fields, rights)
     return see_other(f"{view.root}/pulls/{number}?command={command.id}")
+
+
+@router.get("/commits/{sha}/rerun")
+def confirm_on_commit(view: Reader, sha: str, job: str = "") -> Response:
+    return _confirm(view, _without_pull(view, sha), "rerun", job, sha)
+
+
+@router.post("/commits/{sha}/rerun")
+def rerun_on_commit(view: Reader, sha: str, fields: Fields, rights: AppRights) -> Response:
+    command = _act(view, _without_pull(view, sha), "rerun", fields, rights)
+    return see_other(f"{view.root}/commits/{sha}?command={command.id}")
 
 
 @router.get("/activity")
@@ -71,6 +58,44 @@ def activity(view: Reader, page: Page = 1) -> Response:
     return view.page("activity.html", commands=found[:COMMANDS_PER_PAGE], **paging)
 
 
+def _without_pull(view: RepositoryView, sha: str) -> Subject:
+    if (subject := find_commit(view.project, sha)).pull:
+        raise HTTPException(404, f"This commit's buttons are on the page of pull request #{subject.pull.number}.")
+    return subject
+
+
+def _confirm(view: RepositoryView, subject: Subject, verb: Verb, job: str, commit: str) -> Response:
+    assessment = assess(view.project, subject)
+    chosen = _job(assessment, job)
+    is_outdated = verb in ("rerun", "mark", "probe") and (
+        not assessment.subject.sha.startswith(commit) or (job != "" and chosen is None)
+    )
+    if verb == "mark" and not job:
+        raise HTTPException(404, "Choose the job to override on the pull request's page.")
+    offers = Offers(view, assessment.subject)
+    return view.page(
+        "action.html", assessment=assessment, verb=verb, job=chosen, is_outdated=is_outdated, offers=offers
+    )
+
+
+def _act(view: RepositoryView, subject: Subject, verb: Verb, fields: dict[str, str], rights: Rights) -> Command:
+    try:
+        project = with_current_options(view.project)
+    except (RemoteError, Postponed):
+        raise HTTPException(503, "GitHub could not be asked for the repository's options. Try again.") from None
+    # Asked every time, so that a right that was taken away is gone at once.
+    is_writer = rights.role(project, view.visitor, afresh=True) >= Role.WRITE
+    if not rights.can_read(project, view.visitor):
+        raise HTTPException(404, "You can no longer read this repository.")
+    assessment = assess(project, subject)
+    text = f"{verb} {_argument(assessment, verb, fields)}".strip()
+    who = {"origin": Origin.DASHBOARD, "login": view.visitor.login, "asked_at": project.now(), "is_answered": True}
+    where = {"pull_number": subject.pull and subject.pull.number, "sha": fields.get("commit", "")[:64] or subject.sha}
+    with project.write() as session:
+        command = record_command(project, session, f"dashboard/{uuid4()}", text, **who, **where)
+    return carry_out(project, command.id, assessment, is_writer)
+
+
 def _job(assessment: Assessment, job_id: str) -> FailedJob | None:
     return next((job for job in assessment.jobs if job_id in [str(e.id) for e in job.attempts.executions]), None)
 
@@ -81,7 +106,7 @@ def _argument(assessment: Assessment, verb: Verb, fields: dict[str, str]) -> str
     if verb == "refresh" or (verb != "mark" and not fields.get("job")):
         return "failed" if verb == "rerun" and fields.get("scope") == "failed" else ""
     if (job := _job(assessment, fields.get("job", ""))) is None:
-        raise HTTPException(409, "That job is not among the failures of the pull request's newest commit.")
+        raise HTTPException(409, "That job is not among the failures of the newest commit.")
     if verb != "mark":
         return f'"{_full_name(job)}"'
     if fields["job"] != str(job.last_failure.id):

@@ -1,7 +1,8 @@
 """Which buttons a visitor is shown. This only spares people a refusal: each command checks its own rights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from app.builds.outdated_runs import why_outdated
 from app.builds.subjects import Subject
 from app.triage.assessment import FailedJob
 from app.web.access import RepositoryView
@@ -11,6 +12,7 @@ from app.web.access import RepositoryView
 class Offers:
     view: RepositoryView
     subject: Subject
+    _obstacles: dict[int, str | None] = field(default_factory=dict)
 
     @property
     def manage(self) -> bool:
@@ -28,5 +30,17 @@ class Offers:
         return self.act and self.view.is_writer
 
     def rerun(self, job: FailedJob) -> bool:
-        has_right = self.view.is_writer or job.is_worth_a_rerun
-        return self.act and has_right and job.can_be_rerun and not self.view.project.shadow
+        if not job.can_be_rerun or self.view.project.shadow:
+            return False
+        if self.subject.pull:
+            return self.act and (self.view.is_writer or job.is_worth_a_rerun)
+        may_be_writer = self.view.is_writer or (self.view.visitor.login is None and job.is_worth_a_rerun)
+        return may_be_writer and not self.obstacle(job)
+
+    def obstacle(self, job: FailedJob) -> str | None:
+        """Why nobody can rerun this job of a branch or a merge queue."""
+        run, project = job.attempts.latest.run, self.view.project
+        if self.subject.pull is None and run.id not in self._obstacles:
+            with project.read() as session:
+                self._obstacles[run.id] = why_outdated(project, session, run)
+        return self._obstacles.get(run.id)

@@ -108,7 +108,7 @@ def _strictest(
     project: Project, subjects: list[Subject], execution: Execution
 ) -> tuple[Subject | None, FailedJob | None]:
     """A commit can be on a branch and head several pull requests, and each has its own verdict."""
-    # Among equals a pull request speaks, as it has the buttons.
+    # Among equals a pull request speaks, as it has more buttons.
     judged = [(subject, assess(project, subject).job_of(execution)) for subject in reversed(subjects)]
     return min(judged, key=lambda pair: severity(pair[1].ruling) if pair[1] else 0, default=(None, None))
 

@@ -23,6 +23,7 @@ from app.web.job_counts import tallies_of
 
 PULLS_PER_PAGE = 25
 EARLIER_COMMITS = 8
+CommandId = Annotated[int, Query(ge=0, lt=2**63)]
 
 router = APIRouter(prefix="/repos/{owner}/{repo}")
 
@@ -39,9 +40,7 @@ def pulls(view: Reader, state: Literal["open", "closed"] = "open", q: SearchText
 
 
 @router.get("/pulls/{number}")
-def pull(
-    view: Reader, number: Id, commit: str | None = None, command: Annotated[int, Query(ge=0, lt=2**63)] = 0
-) -> Response:
+def pull(view: Reader, number: Id, commit: str | None = None, command: CommandId = 0) -> Response:
     project, found = view.project, find_pull(view.project, number)
     subject = subject_in(project, found, commit or found.head_sha)
     with project.read() as session:
@@ -60,18 +59,25 @@ def pull(
 
 
 @router.get("/commits/{sha}")
-def commit(view: Reader, sha: str) -> Response:
-    with view.project.read() as session:
-        subject = next(iter(subjects_at(view.project, session, sha)), None)
-    if subject is None:
-        raise HTTPException(404, "No such commit is known. Give its full SHA.")
+def commit(view: Reader, sha: str, command: CommandId = 0) -> Response:
+    subject = find_commit(view.project, sha)
     if subject.pull:
         return see_other(f"{view.root}/pulls/{subject.pull.number}?commit={subject.sha}")
     with view.project.read() as session:
         landed = session.get(BaseCommit, (view.project.id, subject.branch, sha))
         older, newer = neighbours(session, landed) if landed else (None, None)
+        asked = sa.select(Command).filter_by(repository_id=view.project.id, id=command, login=view.visitor.login)
+        outcome = session.scalar(asked) if command else None
     message = landed.message.partition("\n")[0] if landed else ""
-    return _verdicts(view, "commit.html", subject, message=message, older=older, newer=newer)
+    return _verdicts(view, "commit.html", subject, message=message, older=older, newer=newer, outcome=outcome)
+
+
+def find_commit(project: Project, sha: str) -> Subject:
+    with project.read() as session:
+        subjects = subjects_at(project, session, sha)
+    if not subjects:
+        raise HTTPException(404, "No such commit is known. Give its full SHA.")
+    return subjects[0]
 
 
 def find_pull(project: Project, number: int) -> Pull:

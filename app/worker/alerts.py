@@ -11,6 +11,7 @@ from app.builds.project import Project
 from app.builds.services import Services
 from app.core.errors import RemoteError
 from app.core.http_client import http_client
+from app.worker.broken_branch import broken_branch
 from app.worker.incidents import Trouble, troubles
 from app.worker.metrics import backlog
 from app.worker.tables import Alert
@@ -20,7 +21,9 @@ BACKLOG_PATIENCE = timedelta(minutes=10)
 
 def alert_on_repository(project: Project, _subject: str) -> None:
     if project.services.settings.alert_webhook_url and not project.shadow:
-        _announce(project.services, f"{project.id}/", project.repository.full_name, troubles(project))
+        _announce(
+            project.services, f"{project.id}/", project.repository.full_name, broken_branch(project) + troubles(project)
+        )
 
 
 def alert_on_backlog(services: Services) -> None:
@@ -69,4 +72,4 @@ def _record(services: Services, alert: Alert, is_raised: bool) -> None:
 
 def _plain(text: str) -> str:
     """Slack reads <...> as a link or a mention; Mattermost and Discord also act on a bare @channel."""
-    return html.escape(text[:1000], quote=False).replace("@", "@\u200b")
+    return html.escape(text[:1500], quote=False).replace("@", "@\u200b")

@@ -9,20 +9,18 @@ from sqlalchemy.orm import Session
 
 from app.builds.finding_tables import StoredFinding
 from app.builds.project import Project
-from app.builds.subjects import Subject
 from app.builds.tables import Execution, Run
 from app.integrations.providers.interface import State
 from app.probes.queries import visible_runners
 from app.triage import other_pulls
-from app.triage.stored_verdicts import assess
 from classifiers.models import Kind, Verdict
 
-# A job that has not run for this long is taken to be gone, and an outage that nothing hit to be over.
-BASE_SPAN = timedelta(days=3)
+# An outage that nothing has hit for this long is taken to be over.
 OUTAGE_SPAN = timedelta(hours=12)
 # GitHub itself gives up on a queued job after a day.
 QUEUE_SPAN = timedelta(days=1)
-BASE_COMMITS_JUDGED = 5
+# A run that is older has no queued job that matters.
+RUN_SPAN = timedelta(days=3)
 
 
 @dataclass(frozen=True)
@@ -36,30 +34,8 @@ class Trouble:
 
 def troubles(project: Project) -> list[Trouble]:
     with project.read() as session:
-        checks = (_broken_base, _outages, _stuck_queue, _sick_runners)
+        checks = (_outages, _stuck_queue, _sick_runners)
         return [trouble for check in checks for trouble in check(project, session)]
-
-
-def _broken_base(project: Project, session: Session) -> Iterator[Trouble]:
-    """A job's newest result on the default branch is a failure that nothing excuses."""
-    branch = project.repository.default_branch
-    newest_first = (Run.created_at.desc(), Run.id.desc(), Execution.attempt.desc())
-    rank = sa.func.row_number().over(partition_by=Execution.job_id, order_by=newest_first).label("rank")
-    results = sa.select(Execution.id, Execution.head_sha, Execution.state, rank).join(Execution.run)
-    ranked = results.where(
-        Run.repository_id == project.id,
-        Run.base_branch == branch,
-        Run.created_at > project.now() - BASE_SPAN,
-        (Execution.state == State.PASSED) | ((Execution.state == State.FAILED) & Execution.examined_at.is_not(None)),
-    ).subquery()
-    red = sa.select(ranked.c.id, ranked.c.head_sha).where(ranked.c.rank == 1, ranked.c.state == State.FAILED)
-    failed = dict(session.execute(red.order_by(ranked.c.id.desc())).all())
-    for sha in list(dict.fromkeys(failed.values()))[:BASE_COMMITS_JUDGED]:
-        for job in assess(project, Subject(sha, branch, landed=True)).jobs:
-            if job.last_failure.id in failed and not job.ruling.verdict.excuses:
-                message = f"{branch} is broken at {sha[:7]}: {job.name} failed. {job.failures[0].finding.title}."
-                yield Trouble("base", message, f"{branch} is green again.", job.last_failure.url)
-                return
 
 
 def _outages(project: Project, session: Session) -> Iterator[Trouble]:
@@ -92,7 +68,7 @@ def _stuck_queue(project: Project, session: Session) -> Iterator[Trouble]:
             Execution.state == State.QUEUED,
             Execution.attempt == Run.attempt,
             Run.state.in_((State.QUEUED, State.RUNNING)),
-            Run.created_at > now - BASE_SPAN,
+            Run.created_at > now - RUN_SPAN,
             Execution.created_at.between(now - QUEUE_SPAN, now - timedelta(minutes=minutes)),
         )
     )

@@ -10,8 +10,9 @@ from app.bot.command_parsing import find_command
 from app.bot.commands import record_command
 from app.bot.tables import Origin
 from app.builds.project import Project
+from app.builds.pull_tables import Pull
 from app.builds.pulls import record_pull
-from app.builds.record_runs import record_job, record_run, touch_commit
+from app.builds.record_runs import MERGE_QUEUE_BRANCH, record_job, record_run, touch_commit
 from app.builds.statuses import record_status
 from app.core.tasks import Work
 from app.integrations.github import payloads
@@ -50,6 +51,8 @@ class RunEvent(Envelope):
 class PullEvent(Envelope):
     pull_request: payloads.PullRequest
     label: payloads.Label | None = None
+    # Why it was dequeued.
+    reason: str = ""
 
 
 class Issue(Payload):
@@ -77,6 +80,7 @@ class StatusEvent(payloads.Status):
 
 class MergeGroup(Payload):
     head_sha: payloads.Sha
+    head_ref: str = ""
     base_ref: str
 
 
@@ -112,6 +116,8 @@ def pull_request(project: Project, session: Session, payload: Any, delivery: Del
     link = record_pull(project, session, pull)
     if event.action in ("opened", "synchronize"):
         link.base_sha = pull.base.sha
+    if event.action in ("enqueued", "dequeued"):
+        _note_queueing(project, session, event)
     if event.label and event.label.name.casefold() == project.options.autotester.automerge_label.casefold():
         project.schedule(session, Work.FETCH_CONTEXT, link.sha)
     if event.action == "labeled" and event.label:
@@ -127,6 +133,17 @@ def pull_request(project: Project, session: Session, payload: Any, delivery: Del
             sha=pull.head.sha,
             asked_at=delivery.received_at,
         )
+
+
+def _note_queueing(project: Project, session: Session, event: PullEvent) -> None:
+    told = event.pull_request
+    pull = session.get_one(Pull, (project.id, told.number))
+    # A late delivery may be about an earlier stay in the queue.
+    is_late = bool(told.updated_at and pull.queue_news_at and told.updated_at < pull.queue_news_at)
+    if pull.head_sha == told.head.sha and not is_late:
+        pull.dequeued_for = (event.reason.upper() or "UNKNOWN") if event.action == "dequeued" else None
+        pull.queue_news_at = told.updated_at
+        project.schedule(session, Work.JUDGE, pull.head_sha)
 
 
 def pull_request_review(project: Project, session: Session, payload: Any, _delivery: Delivery) -> None:
@@ -185,6 +202,9 @@ def merge_group(project: Project, session: Session, payload: Any, _delivery: Del
     if event.action == "checks_requested":
         group = event.merge_group
         touch_commit(project, session, group.head_sha).queued_for = group.base_ref.removeprefix("refs/heads/")
+        queued = MERGE_QUEUE_BRANCH.fullmatch(group.head_ref)
+        if queued and (pull := session.get(Pull, (project.id, int(queued["number"])))):
+            pull.queue_sha = group.head_sha
         project.schedule(session, Work.FETCH_CONTEXT, group.head_sha)
 
 

@@ -7,7 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from app.cli import backtest_fetch
+from app.cli.demo.circleci.server import CircleCIStandIn
 from app.cli.demo.github import actions_routes
+from app.cli.demo.jenkins.server import JenkinsStandIn
 from app.cli.main import cli
 from app.cli.targets import parse_pull
 from tests.logs import COMPILE_ERROR, CONDA, failing_test
@@ -134,3 +136,26 @@ def test_backtest_splits_a_day_with_more_runs_than_github_lists(world, repo, cit
         repo.open_pull().start_run("build").fail("build", COMPILE_ERROR)
     world.clock.sleep(600)
     assert "5 failed jobs" in citriage("backtest", "example/solver-0", "--days", "1").stdout
+
+
+def test_backtest_covers_jenkins_and_circleci(world, repo, citriage, monkeypatch):
+    monkeypatch.setattr("app.integrations.providers.jenkins.payloads.RECENT_BUILDS", 2)
+    jenkins, circleci = (world.enter_context(system(world.hub)) for system in (JenkinsStandIn, CircleCIStandIn))
+    env = {f"CITRIAGE_{name.upper()}": value for name, value in (jenkins.settings | circleci.settings).items()}
+    old = repo.open_pull()
+    jenkins.pull_job(old).start().fail(COMPILE_ERROR)
+    circleci.start(old, "test").fail("test", COMPILE_ERROR)
+    world.clock.sleep(timedelta(days=3).total_seconds())
+    jenkins.pull_job(world.repository().open_pull(), "ci/another").start().fail(COMPILE_ERROR)
+    job = jenkins.pull_job(repo.open_pull())
+    job.start().fail(CONDA)
+    job.start().succeed()
+    circleci.start(repo.open_pull(fork=True), "test").fail("test", CONDA).rerun(["test"]).succeed()
+    circleci.start(repo.open_pull(), "test").fail("test", COMPILE_ERROR)
+    world.clock.sleep(600)
+    for _ in range(2):
+        jenkins.calls.clear()
+        outcome = json.loads(citriage("backtest", "example/solver-0", "--days", "1", "--json", **env).stdout)
+        sequels = outcome["sequels"]
+        assert (outcome["failed_jobs"], sequels["flaky"]["passed"], sequels["legit"]["not_rerun"]) == (3, 2, 1)
+    assert [call.path for call in jenkins.calls if "console" in call.path] == []

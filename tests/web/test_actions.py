@@ -129,3 +129,41 @@ def test_mute_unmute_refresh_and_probe(world, pull):
     author.submit(f"{PAGE}/unmute")
     assert "asking GitHub again" in author.submit(f"{PAGE}/refresh") and "Is it my fault?" in world.comment(pull)
     assert "no GPU runner" in author.submit(f"{PAGE}/probe", job=job_id(world, "build"))
+
+
+def failed_without_a_pull(repo, event):
+    pull = repo.open_pull("contributor")
+    commit, branch = repo.enqueue(pull) if event == "merge_group" else (repo.push(), "main")
+    repo.start_run("docs", commit=commit, branch=branch, event=event).fail("docs", CONDA)
+    return pull, f"/repos/{repo.state.full_name}/commits/{commit.sha}"
+
+
+@pytest.mark.parametrize("event", ["push", "schedule", "merge_group"])
+def test_a_writer_reruns_a_commit_that_no_pull_request_heads(world, repo, event):
+    _, page = failed_without_a_pull(repo, event)
+    world.settle()
+    writer, reader = signed_in(world, "maintainer"), signed_in(world, "contributor")
+    for path in (page, f"{page}/rerun", f"/repos/{repo.state.full_name}/jobs/{job_id(world, 'docs')}"):
+        assert [f'action="{page}/rerun"' in person.get(path).text for person in (writer, reader)] == [True, False]
+    assert "Only people with write access" in reader.submit(f"{page}/rerun")
+    assert "The rerun is queued" in writer.submit(f"{page}/rerun", job=job_id(world, "docs"))
+    assert (reruns(world), "being rerun" in writer.read(page)) == (1, True)
+
+
+@pytest.mark.parametrize("is_delivered", [True, False])
+def test_a_branchs_older_run_is_not_rerun(world, repo, is_delivered):
+    _, page = failed_without_a_pull(repo, "push")
+    world.settle()
+    repo.start_run("docs", commit=repo.push())
+    world.settle() if is_delivered else world.take_webhooks()
+    writer = signed_in(world, "maintainer")
+    assert ("Nothing was done" in writer.submit(f"{page}/rerun")) == is_delivered
+    assert (reruns(world), "has run on a newer commit" in writer.read(page)) == (0, True)
+
+
+def test_a_commit_that_has_left_the_queue_is_not_rerun(world, repo):
+    pull, page = failed_without_a_pull(repo, "merge_group")
+    pull.tell("dequeued", reason="CI_FAILURE")
+    world.settle()
+    assert "has left the merge queue" in signed_in(world, "maintainer").submit(f"{page}/rerun")
+    assert reruns(world) == 0

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from app.probes.tables import Grant, Runner
@@ -42,7 +44,20 @@ def test_a_broken_base_is_announced_once_and_so_is_its_recovery(repo, news):
         assert all("main is broken" in text and "<!" not in text and "@here" not in text for text in texts)
     repo.push()
     repo.start_run(name).succeed()
-    assert news() == ["✅ example/solver-0: main is green again."]
+    assert [text.partition(" It broke")[0] for text in news()] == ["✅ example/solver-0: main is green again."]
+
+
+def test_a_break_names_its_cause_and_commits_and_only_a_pass_ends_it(world, repo, news):
+    repo.start_run("build", commit=repo.push(message="Innocent")).succeed()
+    repo.start_run("docs", commit=repo.push(message="Not built\n\nBody"), workflow="Docs").succeed()
+    repo.start_run("build", commit=(last := repo.push(message="Built"))).fail("build", COMPILE_ERROR)
+    (text,) = news()
+    assert re.findall(r"• \w{7} ([\w ]*\w)", text) == ["Built", "Not built"]
+    assert f"broken at {last.sha[:7]}" in text and "error" in text.splitlines()[1]
+    repo.start_run("build", commit=repo.push()).fail("build", CONDA)
+    assert news() == []
+    world.clock.sleep(5 * 86400)
+    assert [text for text in news() if "main" in text] == []
 
 
 def test_a_message_that_was_refused_is_sent_again(world, repo, slack, news):

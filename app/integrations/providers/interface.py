@@ -1,6 +1,6 @@
 """What the rest of the service knows about a CI system."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -128,6 +128,8 @@ class Provider:
 
     # It has `run` and `jobs`, and can be followed while it runs. Otherwise a run is stored whole, once it has ended.
     lists_jobs: ClassVar[bool] = False
+    # It has `past_links`, so `citriage backtest` covers it. GitHub's own runs are listed without this.
+    lists_past_runs: ClassVar[bool] = False
     # "attempt" takes `rerun` and needs `lists_jobs`. "rebuild" takes `rebuild` and `backlog`.
     reruns_by: ClassVar[Literal["attempt", "rebuild"] | None] = None
     # With None, a job's `notes_id` is the sentence that says why it has no log.
@@ -168,6 +170,10 @@ class Provider:
     def follow(self, link: str, sha: str) -> tuple[RunReport, list[JobReport]] | None:
         """None if it is too early to say. Raises NotOurs unless the run is this repository's and this commit's."""
         raise self._cannot("follow links")
+
+    def past_links(self, since: datetime) -> Iterator[tuple[str, str]]:
+        """What `follow` takes, for each of the repository's runs since then. Nothing if it is not configured."""
+        raise self._cannot("list past runs")
 
     def run(self, run_id: str) -> RunReport:
         raise self._cannot("list runs")

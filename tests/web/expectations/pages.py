@@ -26,6 +26,8 @@ EXPECTED = {
     # The reader's request is recorded, and refused as a `/ci` command would be.
     f"POST {REPO}/pulls/{{number}}/{{verb}}": Expect(401, 303, 404),
     f"GET {REPO}/commits/{{sha}}": FOR_READERS,
+    f"GET {REPO}/commits/{{sha}}/rerun": FOR_READERS,
+    f"POST {REPO}/commits/{{sha}}/rerun": Expect(401, 303, 404),
     f"GET {REPO}/jobs/{{job_id}}": Expect(404, 200, 404, query={"q": "error"}),
     f"GET {REPO}/pulls/{{number}}/jobs/{{job_id}}": Expect(404, 200, 404, query={"q": "error"}),
     f"GET {REPO}/jobs/{{job_id}}/log.txt": FOR_READERS,

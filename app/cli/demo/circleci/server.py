@@ -69,6 +69,9 @@ class CircleCIStandIn(Loopback):
             pipeline = _found(next((pipeline for pipeline in self.pipelines if pipeline.id == match[1]), None))
             listed = [_workflow(workflow) for workflow in reversed(pipeline.workflows)]
             return _page(call, listed) if match[2] else Reply(200, _pipeline(pipeline))
+        if match := re.fullmatch(r"/api/v2/project/(.+)/pipeline", call.path):
+            own = [_pipeline(pipeline) for pipeline in reversed(self.pipelines) if pipeline.slug.lower() == match[1]]
+            return _page(call, _found(own or None))
         if match := re.fullmatch(r"/api/v2/project/(.+)/job/(\d+)", call.path):
             workflow, job = self._find_job(match[1], match[2])
             return Reply(200, {"name": job.name, "latest_workflow": {"id": workflow.id, "name": workflow.name}})

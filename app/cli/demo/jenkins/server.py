@@ -5,7 +5,7 @@ import re
 import secrets
 from datetime import timedelta
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote
 
 from app.cli.demo.github.hub import Hub
 from app.cli.demo.github.people import PullRequest, Repo
@@ -56,7 +56,12 @@ class JenkinsStandIn(Loopback):
                 builds = [build for build in job.started if str(build.number) == match[1]]
                 if builds or match[1] is None:
                     return self._build(call, builds[0], match[2]) if builds else self._job(call, job, match[2])
-        return Reply(404)
+        return self._folder(call.path) if call.path.endswith("/api/json") else Reply(404)
+
+    def _folder(self, path: str) -> Reply:
+        prefix = "".join(f"{unquote(name)}/" for name in re.findall(r"/job/([^/]+)", path))
+        names = {job.removeprefix(prefix).partition("/")[0] for job in self.jobs if job.startswith(prefix)}
+        return Reply(200, {"jobs": [{"name": name} for name in sorted(names)]}) if names or not prefix else Reply(404)
 
     def _job(self, call: Call, job: Job, rest: str) -> Reply:
         if (call.method, rest) == ("GET", "api/json"):

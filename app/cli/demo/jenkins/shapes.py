@@ -16,6 +16,7 @@ def job(job: Job) -> Json:
         "nextBuildNumber": len(builds) + 1,
         "inQueue": bool(job.queued),
         "builds": builds[:100],
+        "allBuilds": builds,
         "lastBuild": builds[0] if builds else None,
         "actions": [{}, *([{"objectUrl": job.page}] if job.page else [])],
         "property": [{"parameterDefinitions": definitions}] if definitions else [],

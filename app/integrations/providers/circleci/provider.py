@@ -4,8 +4,9 @@ A job's id is `WORKFLOW ID/NAME`, because it has no number until it begins.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from datetime import datetime
 from typing import IO, Literal
 from urllib.parse import quote
 
@@ -43,6 +44,7 @@ class CircleCI(Provider):
     name = "circleci"
     title = "CircleCI"
     lists_jobs = True
+    lists_past_runs = True
     reruns_by = "attempt"
 
     def __init__(self, settings: Settings, repository: str, repository_id: int, github: GetApi) -> None:
@@ -71,6 +73,18 @@ class CircleCI(Provider):
                 raise NotOurs("CircleCI does not show the job to be of this commit")
             self._followed[run_id] = run, self.jobs(run_id)
         return self._followed[run_id]
+
+    def past_links(self, since: datetime) -> Iterator[tuple[str, str]]:
+        if self.settings.circleci_token is None:
+            return
+        for page in self._pages(Page[payloads.Pipeline], f"/v2/project/gh/{self.repository}/pipeline"):
+            if not (recent := [pipeline for pipeline in page if (pipeline.created_at or since) >= since]):
+                return
+            for pipeline in recent:
+                workflows = self._each(Page[payloads.Workflow], f"/v2/pipeline/{pipeline.id}/workflow")
+                # A run's newest workflow brings all its attempts.
+                newest = {workflow.name: workflow for workflow in sorted(workflows, key=lambda w: w.created_at)}
+                yield from ((self._page(workflow), pipeline.sha) for workflow in newest.values())
 
     def run(self, run_id: str) -> RunReport:
         pipeline, workflows = self._pipeline(run_id), self._workflows(run_id)
@@ -189,13 +203,15 @@ class CircleCI(Provider):
             return ()
 
     def _each(self, model: type[Page[Item]], path: str) -> list[Item]:
-        items: list[Item] = []
+        return [item for page in self._pages(model, path) for item in page]
+
+    def _pages(self, model: type[Page[Item]], path: str) -> Iterator[list[Item]]:
         params: dict[str, str] = {}
         for _ in range(MAX_PAGES):
             page = self._remote.get(model, path, **params)
-            items += page.items
+            yield page.items
             if not page.next_page_token:
-                return items
+                return
             params = {"page-token": page.next_page_token}
         raise RemoteError(f"CircleCI's list is longer than {MAX_PAGES} pages", 413)
 

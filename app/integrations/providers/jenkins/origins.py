@@ -66,6 +66,14 @@ def check_commit(job: str, build: Build, sha: str) -> None:
         raise NotOurs("Jenkins does not show the build to be of this commit")
 
 
+def commit_of(build: Build) -> str | None:
+    """None if it checked out several, or none."""
+    if revision := _revision(build):
+        return revision.pull_hash or revision.hash
+    checkouts = _checkouts(build)
+    return checkouts[0] if len(checkouts) == 1 else None
+
+
 def origin_of(job: str, build: Build, sha: str, log_start: str) -> Origin:
     checkouts, number = _checkouts(build), pull_number(job)
     project = job.rpartition("/")[0] if is_multibranch(job, build) else job

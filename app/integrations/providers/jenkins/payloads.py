@@ -17,6 +17,10 @@ _ACTIONS = (
 BUILD_TREE = f"number,result,building,inProgress,queueId,timestamp,duration,builtOn,{_ACTIONS}"
 JOB_TREE = "nextBuildNumber,inQueue,lastBuild[number,building],actions[objectUrl],property[parameterDefinitions[name]]"
 RECENT_TREE = f"builds[number,queueId,actions[{_PARAMETERS}]]"
+# `builds` has only the newest RECENT_BUILDS. `allBuilds` makes Jenkins load the others from its disk.
+RECENT_BUILDS = 100
+ITEM_TREE = f"jobs[name],actions[objectUrl],builds[number,timestamp,{_ACTIONS}]"
+ALL_BUILDS_TREE = f"allBuilds[number,timestamp,{_ACTIONS}]"
 QUEUE_TREE = f"items[id,task[url],actions[{_PARAMETERS}]]"
 TESTS_TREE = "suites[cases[className,name,status,duration,errorDetails,errorStackTrace]]"
 
@@ -108,6 +112,9 @@ class Job(WithActions):
     in_queue: bool = False
     last_build: Build = Build()
     builds: list[Build] = Field(default=[])
+    all_builds: list[Build] = Field(default=[])
+    # What a folder or a multibranch project holds.
+    jobs: list[Named] = Field(default=[])
     properties: list[JobProperty] = Field(default=[], alias="property")
 
     @property

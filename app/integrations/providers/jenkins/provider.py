@@ -2,7 +2,8 @@
 
 import base64
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import IO, Literal
@@ -24,6 +25,7 @@ _QUEUE_ITEM = re.compile(r"/queue/item/([0-9]{1,18})")
 class Jenkins(Provider):
     name = "jenkins"
     title = "Jenkins"
+    lists_past_runs = True
     reruns_by = "rebuild"
 
     @cached_property
@@ -63,6 +65,24 @@ class Jenkins(Provider):
         origins.check_commit(job, build, sha)
         origin = origins.origin_of(job, build, sha, self._log_start(job, number) if origins.pull_number(job) else "")
         return self._reports(job, number, build, sha, origin)
+
+    def past_links(self, since: datetime) -> Iterator[tuple[str, str]]:
+        """Jenkins has no search by repository, so this looks at every job that the account can read."""
+        names = [""] if self.settings.jenkins_url else []
+        while names:
+            name = names.pop()
+            path = f"{path_of(name) if name else ''}/api/json"
+            item = self._remote.get(payloads.Job, path, tree=payloads.ITEM_TREE)
+            names += [f"{name}/{child.name}".lstrip("/") for child in item.jobs]
+            pages = [action.object_url for action in item.actions if action.object_url]
+            builds = [build for build in item.builds if (build.started_at or since) >= since]
+            if not any(self._is_ours(name, build, pages) for build in builds):
+                continue
+            if len(builds) >= payloads.RECENT_BUILDS:
+                builds = self._remote.get(payloads.Job, path, tree=payloads.ALL_BUILDS_TREE).all_builds
+            for build in reversed(builds):
+                if (build.started_at or since) >= since and (sha := origins.commit_of(build)):
+                    yield self.page(name, build.number), sha
 
     def download_log(self, job_id: str, file: IO[bytes], max_bytes: int) -> None:
         self._remote.download(f"{_build_path(job_id)}/consoleText", file, max_bytes)
@@ -126,6 +146,13 @@ class Jenkins(Provider):
         """`how` may be `term` or `kill` for a pipeline that does not stop."""
         self._post_ignoring_absence(f"{path_of(job, number)}/{how}")
 
+    def _is_ours(self, job: str, build: payloads.Build, pages: list[str]) -> bool:
+        try:
+            origins.check_repository(job, build, pages, self.repository)
+        except NotOurs:
+            return self.is_granted(job)
+        return True
+
     def _post_ignoring_absence(self, path: str) -> None:
         try:
             self._remote.post(path)
@@ -186,6 +213,7 @@ class AutoTester(Jenkins):
     """The builds that the AutoTester starts."""
 
     name = "jenkins-autotester"
+    lists_past_runs = False
     is_started_by_citriage = True
 
     @classmethod
