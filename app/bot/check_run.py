@@ -19,7 +19,7 @@ from app.builds.subjects import proposals_at
 from app.core.tasks import Work
 from app.triage.assessment import Assessment
 from app.triage.gate import Gate, blockers, gate, never_finished
-from app.triage.stored_verdicts import assess
+from app.triage.stored_verdicts import assess, may_have_missed_a_failure
 from classifiers.models import Verdict
 
 NAME = "citriage"
@@ -107,7 +107,10 @@ def _is_still_open(project: Project, sha: str) -> bool:
     """A verdict may have gone stale since the judge asked for this."""
     with project.read() as session:
         subjects = [each for each in proposals_at(project, session, sha) if each.pull is None or each.pull.is_open]
-    return all(gate(assess(project, subject)) == Gate.OPEN for subject in subjects)
+    assessments = [assess(project, subject) for subject in subjects]
+    return bool(subjects) and all(
+        gate(a) == Gate.OPEN and not may_have_missed_a_failure(project, a) for a in assessments
+    )
 
 
 def _store(project: Project, row: CommitCheck) -> None:

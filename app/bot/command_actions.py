@@ -12,6 +12,7 @@ from app.builds.outdated_runs import why_outdated
 from app.builds.project import Project
 from app.builds.pull_tables import Comparison, MutedAuthor, Pull
 from app.builds.record_runs import touch_commit
+from app.builds.repositories import TRUST_FOR
 from app.builds.request_reruns import request_rerun, spent_budget
 from app.builds.stale_verdicts import mark_commit
 from app.builds.tables import Execution, Repository, Run
@@ -127,11 +128,11 @@ def unquarantine(call: Call, argument: str) -> None:
 
 
 def refresh(call: Call, _argument: str) -> None:
-    """Forget what was looked up, so that the review asks GitHub again."""
+    """Forget what was looked up, so that GitHub is asked again."""
     call.require_writer_or_author()
     project, session, sha = call.project, call.session, call.assessment.subject.sha
     touch_commit(project, session, sha).runs_listed_at = None
-    session.get_one(Repository, project.id).config_checked_at = None
+    session.get_one(Repository, project.id).config_checked_at = project.now() - TRUST_FOR
     session.execute(sa.update(Run).filter_by(repository_id=project.id, head_sha=sha).values(listed_stage=None))
     session.execute(sa.update(Comparison).filter_by(repository_id=project.id, sha=sha).values(runs_listed=False))
     if call.pull and (comment := session.get(PullComment, (project.id, call.pull.number))):

@@ -25,7 +25,7 @@ def record_pull(
     if pull and not is_current and pull.updated_at and payload.updated_at and payload.updated_at < pull.updated_at:
         return link
     pull = pull or Pull(repository_id=project.id, number=payload.number)
-    before = (pull.head_sha, pull.base_branch, pull.is_open)
+    before = _as_evidence(pull)
     if pull.head_sha != payload.head.sha:
         pull.dequeued_for = None
     pull.title, pull.url, pull.is_open = payload.title, payload.html_url, payload.state == "open"
@@ -34,7 +34,7 @@ def record_pull(
     pull.base_branch, pull.base_sha, pull.updated_at = payload.base.ref, payload.base.sha, payload.updated_at
     pull.head_repository, pull.labels = payload.head.repo.full_name, [label.name for label in payload.labels]
     session.add(pull)
-    if before != (pull.head_sha, pull.base_branch, pull.is_open):
+    if before != _as_evidence(pull):
         touch_commit(project, session, pull.head_sha)
         _judge_anew(project, session, pull.head_sha)
     return link
@@ -109,3 +109,8 @@ def _judge_anew(project: Project, session: Session, sha: str) -> None:
         mark_commit(project, session, sha)
     mark_same_failures(project, session, sha)
     project.schedule(session, Work.FETCH_CONTEXT, sha)
+
+
+def _as_evidence(pull: Pull) -> tuple[object, ...]:
+    """What verdicts read of it. Its title tells whether it has landed before."""
+    return pull.head_sha, pull.base_branch, pull.is_open, pull.title, pull.author_is_trusted

@@ -4,7 +4,7 @@ A job's own attempts need no mark: its verdict names those that it was derived f
 """
 
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session, aliased
 
 from app.builds.finding_tables import StoredFinding
 from app.builds.job_families import job_family
+from app.builds.machines import SICK_WINDOW, is_named_machine
 from app.builds.project import Project
 from app.builds.pull_tables import Pull
 from app.builds.tables import Commit, Execution, Job, Run
@@ -36,6 +37,8 @@ class _News:
     # Commits, each with whether it is to be judged at once.
     own: dict[str, bool] = field(default_factory=dict)
     results: set[Execution] = field(default_factory=set)
+    # The earliest pass on each machine.
+    passes: dict[str, datetime] = field(default_factory=dict)
     # Commits all of whose failures are new as evidence.
     witnesses: set[str] = field(default_factory=set)
     families: set[str] = field(default_factory=set)
@@ -59,7 +62,10 @@ def mark_related(project: Project, session: Session, execution: Execution) -> No
     """Those of other commits for which this execution is evidence."""
     if execution.run.base_branch:
         mark_family(project, session, execution.job.family)
-    # A job that passes at its first attempt tells other pull requests nothing.
+    if execution.state == State.PASSED and is_named_machine(execution.machine):
+        passes = _news(project, session).passes
+        passes[execution.machine] = min(execution.ended_at, passes.get(execution.machine, execution.ended_at))
+    # Otherwise a job that passes at its first attempt tells other pull requests nothing.
     if (
         execution.state.is_final
         and not execution.is_unread
@@ -135,6 +141,11 @@ def _relations(project: Project, news: _News) -> list[sa.ColumnElement[bool]]:
         conditions.append(Execution.job_id.in_(jobs))
     if machines := {execution.machine for execution in news.results if execution.state == State.FAILED} - {""}:
         conditions.append(Execution.machine.in_(machines) & (Execution.attempt > 1))
+    for machine, at in news.passes.items():
+        # A pass that is heard of late may lie between two failures that seemed to show a sick machine.
+        failed_since = sa.and_(_SOURCE.machine == machine, _SOURCE.completed_at >= at, _SOURCE.state == State.FAILED)
+        is_late = sa.exists().where(_SOURCE.repository_id == project.id, failed_since)
+        conditions.append((Execution.machine == machine) & (Execution.completed_at >= at - SICK_WINDOW) & is_late)
     if news.witnesses:
         conditions.append(_shares_a_finding(project, _SOURCE.head_sha.in_(news.witnesses), by_rule=False))
     if news.results:

@@ -17,10 +17,11 @@ from app.builds.project import Project
 from app.builds.stale_verdicts import mark_execution, mark_related
 from app.builds.tables import Commit, Execution, Run
 from app.core.errors import RemoteError
+from app.core.tasks import Task
 from app.flaky_tests.record_results import record_results
 from app.flaky_tests.report_artifacts import MAX_ARTIFACT_BYTES, is_named_like_reports, is_too_large, reports_by_job
 from app.flaky_tests.tables import Reading, Record, Source, Visit
-from app.flaky_tests.tasks import Environment, mark_environment
+from app.flaky_tests.tasks import Environment, FlakeWork, mark_environment
 from app.integrations.github.artifacts import Artifact, download_artifact, list_artifacts
 from app.integrations.providers.interface import ReportedTest, State
 from classifiers.models import LogError
@@ -51,6 +52,12 @@ def runs_to_visit(project: Project, session: Session, sha: str) -> list[tuple[Ru
     query = sa.select(Run, failed.scalar_subquery(), Visit).outerjoin(Visit)
     rows = session.execute(query.where(Run.repository_id == project.id, Run.head_sha == sha, Run.event.is_not(None)))
     return [(run, failures) for run, failures, visit in rows if _is_due(project, run, failures, visit)]
+
+
+def has_unread_reports(project: Project, session: Session, sha: str, run_ids: set[int]) -> bool:
+    is_due = bool(run_ids) and any(run.id in run_ids for run, _ in runs_to_visit(project, session, sha))
+    tasks = (Task(FlakeWork.READ_REPORTS, project.id, str(run_id)) for run_id in run_ids)
+    return is_due or any(map(project.services.queue.is_open, tasks))
 
 
 def count_failed_jobs(session: Session, run: Run) -> int:

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session, aliased
 
 from app.builds.finding_tables import StoredFinding
+from app.builds.machines import SICK_WINDOW, is_named_machine
 from app.builds.project import Project
 from app.builds.pull_tables import Pull, PullCommit
 from app.builds.same_failure import Symptom, is_covered, is_same_error, may_be_one_flake
@@ -24,10 +25,8 @@ LATELY = timedelta(days=14)
 OUTAGE_PULLS = 3
 OUTAGE_WINDOW = timedelta(minutes=30)
 SICK_PULLS = 2
-SICK_WINDOW = timedelta(hours=6)
+
 MAX_SIGHTINGS = 5000
-# GitHub's own runners are new for every job, whatever their name.
-_HOSTED = ("GitHub Actions", "Hosted Agent")
 
 Columns = TypeVarTuple("Columns")
 
@@ -179,7 +178,7 @@ def ran_out_too(
     related.load(hit.sha for hit in near)
     others = [(hit.at, hit.url) for hit in near if related.can_vouch(hit.pull, hit.sha)]
     at, passes = execution.ended_at, []
-    if _is_named(execution.machine):
+    if is_named_machine(execution.machine):
         has_it = sa.exists().where(StoredFinding.execution_id == Execution.id, StoredFinding.error == error)
         query = sa.select(Execution.state, Execution.completed_at, Execution.url).join(Execution.run)
         query = query.where(
@@ -200,13 +199,9 @@ def _is_alongside(hit: Hit, execution: Execution, is_network: bool) -> bool:
     apart = abs(hit.at - execution.ended_at)
     if is_network and apart <= OUTAGE_WINDOW:
         return True
-    if _is_named(execution.machine):
+    if is_named_machine(execution.machine):
         return hit.machine == execution.machine and apart <= SICK_WINDOW
-    return not _is_named(hit.machine) and apart <= OUTAGE_WINDOW
-
-
-def _is_named(machine: str) -> bool:
-    return bool(machine) and not machine.startswith(_HOSTED)
+    return not is_named_machine(hit.machine) and apart <= OUTAGE_WINDOW
 
 
 def burst(hits: list[Hit], at: datetime) -> list[Hit]:
@@ -241,7 +236,7 @@ def outage(session: Session, hits: list[Hit], failures: list[datetime], as_of: d
 
 def is_sick(session: Session, related: RelatedChanges, execution: Execution) -> bool:
     """Whether the machine's latest work for other PRs, around this execution, has only failed."""
-    if not _is_named(execution.machine) or execution.completed_at is None:
+    if not is_named_machine(execution.machine) or execution.completed_at is None:
         return False
     query = _with_pulls(sa.select(Execution.state, Pull, Execution.head_sha).select_from(Execution)).where(
         Execution.repository_id == execution.repository_id,

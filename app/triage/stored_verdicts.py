@@ -12,12 +12,15 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 from sqlalchemy.orm import Session
 
+import app
+import classifiers
 from app.builds.attempts import Attempts
 from app.builds.finding_tables import StoredFinding
 from app.builds.project import Project
 from app.builds.snapshot import Snapshot, take_snapshot
 from app.builds.subjects import Subject
-from app.builds.tables import Rerun
+from app.builds.tables import Commit, Rerun
+from app.flaky_tests.fetch_reports import has_unread_reports
 from app.triage.assessment import Assessment, FailedJob, Failure, Judgement, is_being_rerun
 from app.triage.decide import severity
 from app.triage.judge import judge, reruns_of, with_findings
@@ -37,6 +40,14 @@ def assess(project: Project, subject: Subject) -> Assessment:
         return StoredVerdicts(project, session, take_snapshot(project, session, subject.sha), subject).assessment
 
 
+def may_have_missed_a_failure(project: Project, assessment: Assessment) -> bool:
+    """Ask before anything merges. There may be a run that we have not heard of, or a failure that only a report has."""
+    failed = {job.last_failure.run_id for job in assessment.jobs}
+    with project.read() as session:
+        commit = session.get_one(Commit, (project.id, assessment.subject.sha))
+        return not commit.is_listed or has_unread_reports(project, session, commit.sha, failed)
+
+
 def verdict_history(project: Project, session: Session, subject: Subject) -> list[VerdictChange]:
     """Oldest first."""
     number = subject.pull and subject.pull.number
@@ -50,7 +61,7 @@ class StoredVerdicts:
     def __init__(self, project: Project, session: Session, snapshot: Snapshot, subject: Subject) -> None:
         self._project, self._snapshot, self._subject = project, snapshot, subject
         self._rules = _digest(_source_digest(), project.repository.config, subject.branch)
-        self._results = sum(e.state.is_final and not e.is_unread for e in snapshot.executions)
+        self._results = sum(1 + e.evidence_version for e in snapshot.executions if e.state.is_final and not e.is_unread)
         self._failed = {job.failed[0].id: job for job in with_findings(snapshot.jobs)}
         query = sa.select(StoredVerdict).filter_by(repository_id=project.id, sha=subject.sha, subject=subject.key)
         rows = session.scalars(query) if self._failed else ()
@@ -91,7 +102,10 @@ class StoredVerdicts:
             row.observed, row.rules = self._observed(job.attempts, job.rerun, job), self._rules
             lifetime = min(filter(None, (at_most, _lifetime(job, now))), default=None)
             row.expires_at = now + lifetime if lifetime else None
-            session.add(row)
+            # Every column, so that two writers never leave a mixture.
+            values = {column.key: getattr(row, column.key) for column in StoredVerdict.__table__.columns}
+            insert = self._project.services.database.insert(StoredVerdict).values(values)
+            session.execute(insert.on_conflict_do_update(index_elements=["execution_id", "subject"], set_=values))
         return new
 
     def _read(self, session: Session, row: StoredVerdict) -> FailedJob:
@@ -150,8 +164,9 @@ def _lifetime(job: FailedJob, now: datetime) -> timedelta | None:
 @cache
 def _source_digest() -> str:
     """Another release may decide otherwise."""
-    folder = Path(__file__).parent
-    return _digest([path.read_bytes() for path in sorted(folder.iterdir()) if path.suffix in (".py", ".toml")])
+    folders = (Path(package.__path__[0]) for package in (app, classifiers))
+    paths = sorted(path for folder in folders for path in folder.rglob("*") if path.suffix in (".py", ".toml"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest()
 
 
 def _digest(*parts: Any) -> str:

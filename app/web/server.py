@@ -16,7 +16,6 @@ from app.web.setup import next_step
 from app.web.webhook_batching import Batches
 from app.worker.delivery_spool import spool_folder
 from app.worker.process import spare_the_collector, stop_on_signals, worker_beside, working
-from app.worker.schedule import start_schedule
 from app.worker.service_log import configure_logging
 
 log = logging.getLogger("citriage")
@@ -75,7 +74,6 @@ def work(settings: Settings, host: str, port: int | None) -> None:
     _begin(settings)
     stop = stop_on_signals()
     with nullcontext() if port is None else listen(host, port) as listener, working(settings) as services:
-        start_schedule(services)
         log.info("Working%s", f"; health checks are on {address_of(listener)}" if listener else "")
         if listener and not stop.is_set():
             _server(create_health_app(services)).run([listener])

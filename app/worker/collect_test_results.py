@@ -2,14 +2,14 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from app.bot.flaky_issues import keep_issues
 from app.builds.project import Project
 from app.builds.repositories import with_current_options
 from app.builds.tables import Run
 from app.core.errors import Postponed
-from app.core.tasks import UPGRADE_WAIT_SECONDS, Task, Work
+from app.core.tasks import UPGRADE_WAIT_SECONDS, Work
 from app.flaky_tests.fetch_reports import (
     count_failed_jobs,
     is_on_default_branch,
@@ -38,12 +38,6 @@ def collect(project: Project, sha: str) -> None:
                 project.schedule(session, FlakeWork.READ_REPORTS, run.id)
 
 
-def has_unread_reports(project: Project, runs: Iterable[Run]) -> bool:
-    """Whether a failed job's report may still show a failure that its log does not."""
-    tasks = (Task(FlakeWork.READ_REPORTS, project.id, str(run.id)) for run in runs)
-    return any(map(project.services.queue.is_open, tasks))
-
-
 def _try_reading(project: Project, run: Run) -> int | None:
     try:
         return read_reports(project, run)
@@ -63,7 +57,8 @@ def _read_reports(project: Project, run_id: str) -> None:
             if run.state.is_final:
                 # Reading may have brought up jobs whose webhooks were lost. They are no reason to come again.
                 record_visit(session, run, count_failed_jobs(session, run), requests)
-            project.schedule(session, Work.JUDGE, run.head_sha)
+            # By then this task has ended, and no longer holds a merge.
+            project.schedule(session, Work.JUDGE, run.head_sha, 1)
 
 
 def _classify(project: Project, environment: str) -> None:

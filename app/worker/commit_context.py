@@ -30,7 +30,8 @@ from app.worker.upgrade_findings import upgrade_now
 
 # A first comment is sent as e-mail, so it waits this long for the base's logs, which may change its verdict.
 WAIT_FOR_BASE = timedelta(seconds=15)
-# A commit that still lacks something is looked at again after as long as it has been quiet.
+# By polling, a failure is heard of this much later at most.
+HEARD_WITHIN = timedelta(minutes=1)
 SOONEST_RETRY = timedelta(seconds=5)
 GIVE_UP_AFTER = timedelta(days=2)
 
@@ -54,6 +55,16 @@ def fetch_context(project: Project, sha: str) -> None:
         run_autotester.follow(project, sha)
     with project.write() as session:
         _start_tasks(project, session, context)
+    snapshot, commit = context.snapshot, context.commit
+    is_in_doubt = context.is_watched and not snapshot.unfinished_jobs and not (snapshot.finished and commit.is_listed)
+    if context.has_failed or is_in_doubt:
+        ask_again(project, commit)
+
+
+def ask_again(project: Project, commit: Commit) -> None:
+    """For a commit that still lacks something. It waits for as long as the commit has been quiet."""
+    if (quiet := project.now() - commit.changed_at) < GIVE_UP_AFTER:
+        project.schedule_alone(Work.FETCH_CONTEXT, commit.sha, max(SOONEST_RETRY, quiet).total_seconds())
 
 
 def _start_tasks(project: Project, session: Session, context: "Context") -> None:
@@ -73,12 +84,6 @@ def _start_tasks(project: Project, session: Session, context: "Context") -> None
         session.execute(sa.update(Run).where(Run.id.in_(served)).values(has_context=True))
     if context.looked_up or context.is_watched:
         project.schedule(session, Work.JUDGE, sha)
-    quiet = now - context.commit.changed_at
-    is_in_doubt = (
-        context.is_watched and not snapshot.unfinished_jobs and not (snapshot.finished and context.commit.is_listed)
-    )
-    if (context.has_failed or is_in_doubt) and quiet < GIVE_UP_AFTER:
-        project.schedule(session, Work.FETCH_CONTEXT, sha, max(SOONEST_RETRY, quiet).total_seconds())
 
 
 class Context:
@@ -131,7 +136,7 @@ class Context:
     @property
     def awaits_base(self) -> bool:
         now = self.project.now()
-        read_at = min((execution.examined_at or now for execution in self.looked_up), default=now)
+        read_at = min((e.examined_at or min(now, e.ended_at + HEARD_WITHIN) for e in self.looked_up), default=now)
         return now - read_at < WAIT_FOR_BASE and any(e.head_sha != self.commit.sha for e in self.unread)
 
     def _load(self) -> None:

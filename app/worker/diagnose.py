@@ -173,6 +173,9 @@ def _save(project: Project, execution: Execution, reading: Reading | None, tries
         execution.examined_at = project.now()
         if reading:
             execution.state = State.FAILED
+            if reading.tested_base_sha != execution.tested_base_sha and not execution.job.capabilities.is_on_github:
+                # Its builds of the base are found by commit, and only the log has said which.
+                project.schedule(session, Work.FETCH_CONTEXT, execution.head_sha)
             execution.tested_base_sha = reading.tested_base_sha or execution.tested_base_sha
         mark_execution(project, session, execution)
         if reading:

@@ -19,12 +19,11 @@ from app.probes.planning import plan
 from app.triage.assessment import Assessment
 from app.triage.gate import Gate, gate
 from app.triage.probe_candidates import proposals_of
-from app.triage.stored_verdicts import StoredVerdicts, assess, copy_to_findings
+from app.triage.stored_verdicts import StoredVerdicts, assess, copy_to_findings, may_have_missed_a_failure
 from app.worker import counters, run_autotester
 from app.worker.automatic_reruns import plan_reruns
 from app.worker.backfill import is_backfilled
-from app.worker.collect_test_results import has_unread_reports
-from app.worker.commit_context import SOONEST_RETRY
+from app.worker.commit_context import ask_again
 
 # Commits that one task of an upgrade judges.
 BATCH = 25
@@ -43,8 +42,11 @@ def judge_commit(project: Project, sha: str) -> None:
     if any(has_changed for has_changed, _ in timers):
         proposals = _proposals(verdicts := update_verdicts(project, commit))
     delays = [delay for _, delay in timers if delay] + _timers(project, verdicts)
-    if not proposals or project.repository.config_checked_at is None:
+    if not proposals:
+        return
+    if project.repository.config_checked_at is None:
         # Until the options have been read, we might post where they ask for shadow mode.
+        ask_again(project, commit)
         return
     if not is_quiet or is_gated(project):
         _report(project, commit, proposals, is_quiet)
@@ -148,14 +150,9 @@ def _checked(project: Project, commit: Commit, proposals: list[Assessment]) -> A
     if not live or not has_check(project):
         return None
     strictest = min(live, key=lambda assessment: list(Gate).index(gate(assessment)))
-    if is_gated(project) and gate(strictest) == Gate.OPEN:
-        failed_runs = {job.last_failure.run for assessment in proposals for job in assessment.jobs}
-        if has_unread_reports(project, failed_runs):
-            delay = max(SOONEST_RETRY, project.now() - commit.changed_at)
-            project.schedule_alone(Work.JUDGE, commit.sha, delay.total_seconds())
-            return None
-        if not commit.is_listed:
-            return None
+    if is_gated(project) and gate(strictest) == Gate.OPEN and may_have_missed_a_failure(project, strictest):
+        ask_again(project, commit)
+        return None
     return strictest
 
 

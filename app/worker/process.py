@@ -36,12 +36,14 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def working(settings: Settings) -> Iterator[Services]:
+def working(settings: Settings, with_schedule: bool = True) -> Iterator[Services]:
     """The migrated services, with this process doing its share of the tasks."""
     with open_services(settings) as services, services.processes.open(settings.scan_processes):
         warming = services.processes.start_all(warm_up)
         handler = partial(_handle, services)
         with run_worker(services.database, services.queue, handler, settings.worker_timeout_seconds):
+            if with_schedule:
+                start_schedule(services)
             # A first start compiles the rules, which the first failure should not have to wait for.
             futures.wait(warming, WARM_UP_SECONDS)
             spare_the_collector()
@@ -117,8 +119,7 @@ def _work(settings: Settings, sender: Connection) -> None:
     stop = stop_on_signals()
     follow_parent()
     try:
-        with working(settings) as services:
-            start_schedule(services)
+        with working(settings):
             sender.send(None)
             stop.wait()
     except UserError as error:

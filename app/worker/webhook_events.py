@@ -13,6 +13,7 @@ from app.builds.project import Project
 from app.builds.pull_tables import Pull
 from app.builds.pulls import record_pull
 from app.builds.record_runs import MERGE_QUEUE_BRANCH, record_job, record_run, touch_commit
+from app.builds.stale_verdicts import mark_commit
 from app.builds.statuses import record_status
 from app.core.tasks import Work
 from app.integrations.github import payloads
@@ -116,6 +117,7 @@ def pull_request(project: Project, session: Session, payload: Any, delivery: Del
     link = record_pull(project, session, pull)
     if event.action in ("opened", "synchronize"):
         link.base_sha = pull.base.sha
+        mark_commit(project, session, link.sha)
     if event.action in ("enqueued", "dequeued"):
         _note_queueing(project, session, event)
     if event.label and event.label.name.casefold() == project.options.autotester.automerge_label.casefold():

@@ -1,15 +1,24 @@
 """One stored verdict for each failed job, which never opens the gate while it is stale."""
 
+from collections import Counter
+from datetime import timedelta
+
 import pytest
 
 from app.builds.repositories import open_project
-from app.core.tasks import Work
+from app.cli.demo.flaky_samples import CONVERGES, MESSAGES, OVERLAP, pytest_log, pytest_report
+from app.cli.demo.github.artifacts_routes import upload_artifact
+from app.core.errors import Postponed
+from app.core.tables import OpenTask
+from app.core.tasks import Task, Work
 from app.triage import stored_verdicts
 from app.triage.tables import StoredVerdict
+from app.worker import collect_test_results
 from app.worker.upgrade_findings import start_upgrade
 from tests.logs import COMPILE_ERROR, failing_test
+from tests.triage.test_wrong_excuses import FULL_DISK
 
-FAILS = failing_test()
+FAILS, FLAKE = failing_test(), {OVERLAP: MESSAGES[OVERLAP]}
 
 
 @pytest.fixture
@@ -21,6 +30,17 @@ def run_tasks(world, without):
     """Do all that is due, except one kind of task, which is dropped."""
     world.deliver()
     world.services.queue.drain(lambda task: task.work == without or world._handle(task))
+
+
+def run_only(world, *works):
+    """Do what is due of these kinds, and leave the rest waiting."""
+    world.deliver()
+    while due := [
+        row
+        for row in world.rows(OpenTask)
+        if row.waiting_ticket and Task.from_key(row.key).work in works and row.due_at <= world.clock.now()
+    ]:
+        world.services.queue.run(Task.from_key(due[0].key), due[0].waiting_ticket, world._handle)
 
 
 def job_of(world, pull):
@@ -145,3 +165,96 @@ def test_the_judge_uses_no_network_and_a_passing_job_none_either(world, repo):
     world.wait(minutes=1)
     assert {exchange.method for exchange in world.github.exchanges[before:]} == {"PATCH"}
     assert "1 passed" in world.comment(pull)
+
+
+def test_a_sibling_shards_late_log_takes_an_excuse_away(world, repo):
+    one, two = "test (shard 1)", "test (shard 2)"
+    repo.start_run(one, two).fail(one, FAILS).succeed(two)
+    pull = repo.open_pull()
+    world.settle()
+    run = pull.start_run(one, two)
+    fault = world.github.misbehave("GET", f"/jobs/{run.job(one).id}/logs$", status=404, times=1000)
+    run.fail(one, FAILS).fail(two, FAILS)
+    world.settle()
+    fault.times = 0
+    world.wait(minutes=10)
+    assert (world.verdict(pull, two), conclusions(repo, pull)[-1]) == ("legit tentative", "failure")
+
+
+def test_a_gate_shuts_while_the_options_cannot_be_read_again(world, repo):
+    base = repo.start_run("test").fail("test", FAILS)
+    pull, other = repo.open_pull(), repo.open_pull("someone")
+    pull.start_run("test").fail("test", FAILS)
+    world.wait(minutes=10)
+    assert conclusions(repo, pull)[-1] == "success"
+    world.tasks_must_succeed = False
+    other.comment("someone", "/ci refresh")
+    run_only(world, Work.READ_DELIVERIES, Work.OBEY_COMMANDS)
+    fault = world.github.misbehave("GET", "/contents/", times=1000)
+    base.rerun("test").succeed()
+    world.settle()
+    fault.times = 0
+    world.wait(minutes=10)
+    assert conclusions(repo, pull)[-1] == "failure"
+
+
+def test_the_gate_waits_until_the_finished_runs_reports_are_listed(world, repo, monkeypatch):
+    jobs = ("alpha", "beta", "gamma", "delta")
+    base = repo.start_run(*jobs)
+    for job in jobs:
+        base.fail(job, pytest_log(FLAKE))
+    pull = repo.open_pull()
+    run = pull.start_run(*jobs, "slow")
+    for job in jobs:
+        if job == "delta":
+            upload_artifact(run, job, "junit-delta", {"junit.xml": pytest_report(FLAKE | {CONVERGES: "assert 1 == 2"})})
+        run.fail(job, pytest_log(FLAKE))
+        world.wait(minutes=1)
+    run.succeed()
+    collect, seen = collect_test_results.collect, []
+
+    def beside_the_judge(project, sha):
+        if sha == pull.sha and not seen:
+            project.schedule_alone(Work.JUDGE, sha)
+            run_only(world, Work.JUDGE, Work.PUBLISH_CHECK)
+            seen.append(conclusions(repo, pull)[-1])
+        collect(project, sha)
+
+    monkeypatch.setattr(collect_test_results, "collect", beside_the_judge)
+    world.wait(minutes=1)
+    assert (seen, conclusions(repo, pull)[-1]) == ([None], "failure")
+
+
+def test_a_late_pass_on_the_machine_takes_its_excuse_away(world, repo):
+    repo.start_run("build").succeed("build", runner="linux-03")
+    repo.start_run("docs").fail("docs", FULL_DISK, runner="linux-02")
+    world.wait(minutes=5)
+    green, pull = repo.open_pull("someone"), repo.open_pull()
+    world.settle()
+    green.start_run("build").succeed("build", runner="linux-02")
+    late = world.take_webhooks()
+    world.wait(minutes=1)
+    pull.start_run("build").fail("build", FULL_DISK, runner="linux-02")
+    world.wait(minutes=1)
+    world.deliver(*late)
+    world.wait(minutes=10)
+    assert world.verdict(pull) == "unknown tentative"
+
+
+def test_waiting_for_the_base_ends_although_no_log_can_be_read(world, repo, monkeypatch):
+    counts, handle = Counter(), world._handle
+
+    def limited(task):
+        counts[task.work] += 1
+        if task.work == Work.DIAGNOSE:
+            raise Postponed("GitHub's rate limit is used up", 3000)
+        handle(task)
+
+    monkeypatch.setattr(world, "_handle", limited)
+    repo.start_run("test").fail("test", FAILS)
+    repo.open_pull().start_run("test").fail("test", FAILS)
+    world.clock.time = world.hub.tick() + timedelta(minutes=2)
+    world.settle()
+    counts.clear()
+    world.wait(seconds=60)
+    assert counts[Work.FETCH_CONTEXT] < 10, counts

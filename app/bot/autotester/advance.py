@@ -155,7 +155,7 @@ def _store(project: Project, pull: Pull, outcome: Outcome) -> None:
         for name, value in {"sha": pull.head_sha, **asdict(outcome)}.items():
             setattr(inspection, name, value)
         if session.is_modified(inspection):
-            project.schedule(session, Work.JUDGE, pull.head_sha)
+            project.schedule(session, Work.FETCH_CONTEXT, pull.head_sha)
         if outcome.phase in (Phase.OFF, Phase.CLOSED):
             release_place(project, session, pull.head_sha)
         open_rounds = [round_ for round_ in rounds_of(project, session, pull.number) if not round_.is_over]

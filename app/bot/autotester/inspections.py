@@ -17,8 +17,10 @@ from app.integrations.github.merging import labeller
 from app.integrations.providers.interface import State
 from app.integrations.providers.jenkins.provider import AutoTester
 from app.triage.assessment import Assessment
-from app.triage.stored_verdicts import assess
+from app.triage.stored_verdicts import assess, may_have_missed_a_failure
 from classifiers.models import Verdict
+
+LOOK_AGAIN_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -84,24 +86,26 @@ def before_merge(project: Project, pull: Pull) -> Outcome:
         return Outcome(Phase.BY_HAND, note, approver)
     fetch_statuses(project, pull.head_sha, required=True)
     fetch_commit_runs(project, pull.head_sha)
-    if obstacle := _obstacle(_assess(project, pull)):
+    assessment = _assess(project, pull)
+    if obstacle := _obstacle(assessment, may_have_missed_a_failure(project, assessment)):
         return Outcome(Phase.MERGE_HELD, obstacle, approver)
     return Outcome(Phase.MERGING, approver=approver)
 
 
 def _assess(project: Project, pull: Pull) -> Assessment:
     assessment = assess(project, pull_subject(pull))
-    if any(job.is_stale for job in assessment.jobs):
-        # The judge wakes the AutoTester again.
-        project.schedule_alone(Work.JUDGE, pull.head_sha)
+    is_unlisted = any(run.state.is_final and not run.is_listed for run in assessment.snapshot.runs)
+    if is_unlisted or any(job.is_stale for job in assessment.jobs):
+        # That leads to the judge, which wakes the AutoTester again.
+        project.schedule_alone(Work.FETCH_CONTEXT, pull.head_sha, LOOK_AGAIN_SECONDS)
     return assessment
 
 
-def _obstacle(assessment: Assessment) -> str | None:
+def _obstacle(assessment: Assessment, may_miss_a_failure: bool) -> str | None:
     snapshot = assessment.snapshot
     if red := [job for job in snapshot.current(State.FAILED, State.CANCELLED) if not job.is_allowed_to_fail]:
         return f"`{red[0].name}` has not passed."
     failed = [job for job in assessment.jobs if not job.attempts.is_allowed_to_fail]
     if unexcused := [job for job in failed if not job.ruling.verdict.excuses]:
         return f"`{unexcused[0].name}` failed earlier on this commit, and nothing excuses that."
-    return None if assessment.is_final else "Other CI has not finished."
+    return None if assessment.is_final and not may_miss_a_failure else "Other CI has not finished."

@@ -65,7 +65,11 @@ def run_demo(port: int, stay: bool) -> None:
             print(f"Playing {DAYS} days of CI for the dashboard...", flush=True)
             play_past(settings, repo)
             clock.behind = timedelta()
-        with working(settings) as services, _serving(services, listener), httpx.Client(base_url=url) as client:
+        with (
+            working(settings, with_schedule=False) as services,
+            _serving(services, listener),
+            httpx.Client(base_url=url) as client,
+        ):
             deliver = partial(_deliver, hub, client, secret)
             samples: list[Sample] = [*PRESENT, partial(_play_other_systems, systems)]
             for sample in samples:
