@@ -8,6 +8,7 @@ Without .ci/postgres it runs on SQLite, where there is no database to restart.
 import argparse
 import os
 import random
+import re
 import subprocess
 import sys
 import threading
@@ -69,7 +70,7 @@ class Story:
         ending = {}
         for pull, run in zip(self.pulls, self.runs, strict=True):
             jobs = self.world.get(pull.repo, f"pulls/{pull.number}")["jobs"]
-            comments = [comment.body.split("\n\n")[1:3] for comment in self.world.own_comments(pull)]
+            comments = [re.findall(r"### [^·]*|Jobs: .*", comment.body) for comment in self.world.own_comments(pull)]
             ending[pull.number] = (run.run.attempt, [(j["name"], j["verdict"], j["standing"]) for j in jobs], comments)
         return ending
 

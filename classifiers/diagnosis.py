@@ -15,6 +15,7 @@ from classifiers.log import Log
 from classifiers.masking import mask_text
 from classifiers.models import Diagnosis, Finding, Kind, LogError, RunnerUp, Verdict
 from classifiers.paths import Checkout
+from classifiers.programs import with_programs
 from classifiers.ruleset import RuleSet, builtin_rules
 from classifiers.signatures import signature
 from classifiers.steps import Outline, Step, told_apart
@@ -82,7 +83,7 @@ def _examine(survey: Survey, outline: Outline, room: int) -> _Examined:
     log, step, failures, room = survey.log, survey.step, failures_of(survey), max(room, 1)
     clues = failures.clues[:room] + [line_clue(survey, clue.line, _TOO_MANY) for clue in failures.clues[room:][:1]]
     findings = []
-    for clue in clues:
+    for clue in with_programs(clues, survey):
         shown = excerpt_lines(clue, step, log, failures.ranking)
         findings.append(write_up(clue, shown, step.name or outline.name_at(clue.line), log, survey.checkout))
     close = failures.ranking.runners_up if failures.ranking else []

@@ -35,6 +35,8 @@ class FailedTests:
     tallies: list[int] = field(default_factory=list)
     stop_reason: str | None = None
     run_starts: list[int] = field(default_factory=list)
+    # Tests that are whole programs, as CTest's are, whether or not they are among `tests`.
+    programs: list[FailedTest] = field(default_factory=list)
 
 
 def find_failed_tests(log: Log, lines: range, stop: int | None = None) -> FailedTests:
@@ -53,7 +55,8 @@ def find_failed_tests(log: Log, lines: range, stop: int | None = None) -> Failed
     count, counted_at = max(tallies, default=(0, 0))
     if count > len(found) + len({test.key for test in retried}) or len(found) > MAX_TESTS:
         too_many_at = counted_at or found[-1].line
-    return FailedTests(tests, told, too_many_at, [number for _, number in tallies], _stop_reason(sighted), starts)
+    counted, programs = [number for _, number in tallies], [test for test in found if test.form.chatty]
+    return FailedTests(tests, told, too_many_at, counted, _stop_reason(sighted), starts, programs)
 
 
 def _by_run(mentions: list[FailedTest], sighted: _Sighted) -> Iterable[list[FailedTest]]:

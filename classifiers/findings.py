@@ -6,6 +6,7 @@ from itertools import chain
 
 from classifiers.clues import Clue
 from classifiers.folding import members, taken_down
+from classifiers.headlines import headline
 from classifiers.hits import all_facts
 from classifiers.log import Log
 from classifiers.masking import mask_text
@@ -63,6 +64,7 @@ def write_up(clue: Clue, shown: range, step_name: str | None, log: Log, checkout
         values=_bounded(list(chain.from_iterable(map(values_in, dict.fromkeys(said)))), _MAX_VALUES),
         occurrences=len({_occurrence(each, checkout) for each in taken_down(clue) if each.test or each in peers}),
         tests=tuple(tests),
+        headline=headline(clue, _title(clue), next(iter(tests), None), _masked(frame.path), mask_text(_said(clue))),
     )
 
 

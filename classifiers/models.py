@@ -80,6 +80,12 @@ class Finding:
     occurrences: int = 1
     # Every test that this failure took down, `test` first.
     tests: tuple[str, ...] = ()
+    # What people are shown: `title` says only the sort of failure, and this names the test or file and the error.
+    headline: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.headline:
+            object.__setattr__(self, "headline", self.title)
 
 
 @dataclass(frozen=True)

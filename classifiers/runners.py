@@ -101,7 +101,11 @@ def fill(template: str, groups: dict[str, str]) -> str | None:
 def _spellings(test: str) -> dict[str, str]:
     """The test's name as different runners want it."""
     head, bracket, parameters = test.partition("[")
+    # A runner that passes the name on to a second shell or parser gets only names that need no quoting there.
+    safe = {"identifier": r"[\w:#]+", "plain": r'[^"\\;]+'}
     return {
+        **{spelling: test for spelling, pattern in safe.items() if re.fullmatch(pattern, test)},
+        "catch_spec": re.sub(r"[][\\,*~]", r"\\\g<0>", test),
         "bare": re.split(r"[(\[{]", test)[0].rpartition(".")[2],
         "dotted": (head.partition("::")[2] or head).replace("::", ".") + bracket + parameters,
         "regex": _escaped(test),

@@ -13,7 +13,6 @@ from app.bot.markdown import clip
 from app.bot.render_comment import render
 from app.bot.summary import Summary
 from app.bot.tables import CommitCheck
-from app.builds.fetch_diffs import stored_diff
 from app.builds.project import Project
 from app.builds.subjects import proposals_at
 from app.core.tasks import Work
@@ -44,16 +43,14 @@ def is_gated(project: Project) -> bool:
 
 
 def check_content(project: Project, assessment: Assessment, summary: Summary) -> dict[str, Any]:
-    text, title = summary_text(project, summary), render("answer.md.j2", summary=summary).strip()
+    text, title = summary_text(project, summary), render("first_line.md.j2", summary=summary).strip()
     conclusion: str | None = "neutral"
     if is_gated(project):
         state, cancelled = gate(assessment), never_finished(assessment.snapshot)
         conclusion = _CONCLUSIONS[state]
         text = render("gate.md.j2", state=state, blockers=blockers(assessment), cancelled=cancelled) + "\n" + text
     url = assessment.subject.pull.url if assessment.subject.pull else ""
-    with project.read() as session:
-        changed = stored_diff(project, session, assessment.subject).paths if assessment.jobs else ()
-    notes = annotations(for_readers(project, assessment), changed)
+    notes = annotations(for_readers(project, assessment))
     return {
         **({"status": "completed", "conclusion": conclusion} if conclusion else {"status": "in_progress"}),
         **({"details_url": url} if url else {}),

@@ -10,6 +10,7 @@ from app.bot import write_pacing
 from app.bot.autotester.progress import progress_of
 from app.bot.links import links_for
 from app.bot.log_visibility import for_readers
+from app.bot.pushes import Push, follow_push
 from app.bot.render_comment import MARKER, render, render_summary
 from app.bot.summary import Summary, summarise
 from app.bot.tables import PullComment
@@ -31,17 +32,23 @@ def summary_of(project: Project, assessment: Assessment, is_writer: bool = False
     return replace(summary, autotester=progress_of(project, pull, is_writer)) if pull else summary
 
 
-def summary_text(project: Project, summary: Summary, with_commands: bool = False) -> str:
-    fault, minutes = project.repository.config_fault, project.options.queued_minutes
-    links = links_for(project, summary)
-    return render_summary(summary, links=links, config_fault=fault, queued_minutes=minutes, with_commands=with_commands)
+def summary_text(project: Project, summary: Summary, with_commands: bool = False, push: Push | None = None) -> str:
+    return render_summary(
+        summary,
+        links=links_for(project, summary),
+        repository_url=project.repository.url,
+        config_fault=project.repository.config_fault,
+        queued_minutes=project.options.queued_minutes,
+        with_commands=with_commands,
+        push=push or Push(),
+    )
 
 
-def comment_body(project: Project, summary: Summary, with_commands: bool = True) -> str:
-    return f"{MARKER}\n{summary_text(project, summary, with_commands)}"
+def comment_body(project: Project, summary: Summary, with_commands: bool = True, push: Push | None = None) -> str:
+    return f"{MARKER}\n{summary_text(project, summary, with_commands, push)}"
 
 
-def want_comment(project: Project, session: Session, number: int, summary: Summary, body: str) -> None:
+def want_comment(project: Project, session: Session, number: int, summary: Summary) -> None:
     """Store what the comment should say, and have it published."""
     is_its = (PullComment.repository_id == Pull.repository_id) & (PullComment.number == Pull.number)
     query = sa.select(Pull, PullComment).where(Pull.repository_id == project.id, Pull.number == number)
@@ -53,7 +60,9 @@ def want_comment(project: Project, session: Session, number: int, summary: Summa
     if pull.head_sha != summary.sha or not (row or is_due):
         return
     row = row or PullComment(repository_id=project.id, number=number)
-    wanted = {"body": f"{MARKER}\n{render('muted.md.j2')}" if muted else body, "may_create": bool(is_due)}
+    push, memory = follow_push((row.wanted or {}).get("memory"), summary)
+    body = f"{MARKER}\n{render('muted.md.j2')}" if muted else comment_body(project, summary, push=push)
+    wanted = {"body": body, "may_create": bool(is_due), "memory": memory}
     gist = write_pacing.gist(
         summary, muted, project.repository.config_fault, summary.autotester and summary.autotester.gist
     )

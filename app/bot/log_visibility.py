@@ -21,7 +21,7 @@ def _withhold(job: FailedJob, labels: dict[str, str]) -> FailedJob:
 
     def without_text(failure: Failure) -> Failure:
         label = labels.setdefault(failure.finding.signature, f"withheld-{len(labels) + 1}")
-        return replace(failure, finding=withheld(failure.finding, label))
+        return replace(failure, finding=withheld(failure.finding, label), file=None, edits_file=False)
 
     ruling = replace(job.ruling, evidence=tuple(item for item in job.ruling.evidence if not item.quotes_the_log))
     failures = tuple(map(without_text, job.failures))

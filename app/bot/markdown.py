@@ -33,24 +33,39 @@ def block(text: str) -> str:
 
 def prose(text: str, limit: int = 700) -> str:
     """Plain text in which `backticks` mark code. It must not begin a line."""
+    spans = _spans(text, limit)
+    return "".join(code(part, limit) if is_code else _MARKUP.sub(r"\\\g<0>", part) for is_code, part in spans)
+
+
+def html_prose(text: str, limit: int = 300) -> str:
+    return "".join(html_code(part, limit) if is_code else html.escape(part) for is_code, part in _spans(text, limit))
+
+
+def link(label: str, url: str) -> str:
+    """`label` is ours; `url` may be anyone's."""
+    return f"[{label}]({address})" if (address := _address(url)) else label
+
+
+def html_link(label: str, url: str) -> str:
+    return f'<a href="{html.escape(address)}">{label}</a>' if (address := _address(url)) else label
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def _address(url: str) -> str | None:
+    return quote(url[:500], safe=":/?&=#%+,;-._~", errors="replace") if re.match(r"https?://", url) else None
+
+
+def _spans(text: str, limit: int) -> list[tuple[bool, str]]:
+    """Each piece of the text, and whether it is code."""
     pieces: list[tuple[bool, str]] = []
     for index, part in enumerate(clip(" ".join(_INVISIBLE.sub(" ", text).split()), limit).split("`")):
         pieces += [(True, part)] if index % 2 else _words(part)
     # Neighbouring code is joined, because two spans that touch would read as another fence.
     runs = groupby((piece for piece in pieces if piece[1]), key=lambda piece: piece[0])
-    joined = [(is_code, "".join(part for _, part in run)) for is_code, run in runs]
-    return "".join(code(part, limit) if is_code else _MARKUP.sub(r"\\\g<0>", part) for is_code, part in joined)
-
-
-def link(label: str, url: str) -> str:
-    """`label` is ours; `url` may be anyone's."""
-    if not re.match(r"https?://", url):
-        return label
-    return f"[{label}]({quote(url[:500], safe=':/?&=#%+,;-._~', errors='replace')})"
-
-
-def clip(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+    return [(is_code, "".join(part for _, part in run)) for is_code, run in runs]
 
 
 def _words(text: str) -> list[tuple[bool, str]]:

@@ -1,23 +1,25 @@
 """Writes a summary as Markdown that fits in a comment. The wording is in templates/."""
 
 from dataclasses import dataclass
+from itertools import takewhile
+from textwrap import dedent
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from app.bot import markdown
 from app.bot.summary import Summary
-from classifiers.models import Finding
+from app.triage.assessment import Failure
 
 MARKER = "<!-- citriage -->"
 # GitHub refuses 65,536.
 MAX_BYTES = 60_000
-EXCERPT_WIDTH = 240
+EXCERPT_WIDTH = 300
 
 
 @dataclass(frozen=True)
 class Detail:
-    """How much is shown: entries in full, further entries as one line, and list items in each."""
+    """How much is shown: entries in full, further entries folded, and list items in each."""
 
     entries: int
     lines: int
@@ -27,24 +29,32 @@ class Detail:
 
 
 _DETAILS = (
-    Detail(15, 150, 10, 14, 100),
-    Detail(8, 80, 5, 8, 50),
-    Detail(4, 25, 3, 5, 20),
+    Detail(3, 40, 10, 8, 100),
+    Detail(3, 20, 5, 8, 50),
+    Detail(2, 10, 3, 5, 20),
     Detail(1, 5, 1, 3, 0),
     Detail(0, 0, 0, 0, 0),
 )
 
 
-def _excerpt(finding: Finding, height: int) -> str:
-    """The cause with a little of what led to it, and more of what follows."""
-    lines = finding.excerpt.text.split("\n")
-    cause = finding.line - finding.excerpt.first_line
-    first = max(0, min(cause - height // 4, len(lines) - height))
-    shown = [
-        markdown.clip(line.rstrip(), EXCERPT_WIDTH * (3 if index == cause else 1))
-        for index, line in enumerate(lines[first : first + height], first)
-    ]
-    return markdown.block("\n".join(shown).strip("\n") or finding.text[:EXCERPT_WIDTH])
+def _cause(failure: Failure, height: int) -> str:
+    """The error's line, then what the tool's report adds."""
+    finding = failure.finding
+    lines, at = finding.excerpt.text.split("\n"), max(0, finding.line - finding.excerpt.first_line)
+    if finding.generic:
+        # The line itself tells little, so what led to it may tell more.
+        shown = [*lines[:at], finding.text][-height:]
+    elif finding.explanation or (finding.statement and finding.statement not in "".join(lines[at + 1 :])):
+        statement = [f"    {finding.statement}"] if finding.statement else []
+        as_printed = {line.removeprefix("E  ").strip(): line for line in lines}
+        explanation = [as_printed.get(line, line) for line in finding.explanation if line]
+        shown = [finding.text, *explanation[: height - 1 - len(statement)], *statement]
+    else:
+        is_report = finding.error_type or not finding.rule
+        shown = [finding.text, *takewhile(str.strip, lines[at + 1 : at + height] if is_report else ())]
+    text = dedent("\n".join(markdown.clip(line.rstrip(), EXCERPT_WIDTH) for line in shown)).strip("\n")
+    # The runner's folder would push the message off a phone's screen.
+    return markdown.block(text.replace(finding.path, failure.file) if finding.path and failure.file else text)
 
 
 def _console(lines: list[str], height: int) -> str:
@@ -58,9 +68,9 @@ def _count(number: int, noun: str) -> str:
 _templates = Environment(
     loader=PackageLoader("app.bot"), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
-_templates.filters.update(code=markdown.code, prose=markdown.prose, excerpt=_excerpt, count=_count)
-_templates.filters.update(console=_console, html_code=markdown.html_code)
-_templates.globals.update(link=markdown.link)
+_templates.filters.update(code=markdown.code, prose=markdown.prose, cause=_cause, count=_count)
+_templates.filters.update(console=_console, html_code=markdown.html_code, html_prose=markdown.html_prose)
+_templates.globals.update(link=markdown.link, html_link=markdown.html_link)
 
 
 def render(template: str, **context: Any) -> str:

@@ -39,6 +39,28 @@ class Entry:
         return self.jobs[0].failures[0]
 
     @property
+    def verdict(self) -> Verdict:
+        return self.jobs[0].ruling.verdict
+
+    @property
+    def is_over(self) -> bool:
+        return not any(job.is_red for job in self.jobs)
+
+    @property
+    def remedy(self) -> str:
+        """A rule's advice, unless the evidence has overtaken it."""
+        finding = self.lead.finding
+        is_refuted = self.is_over or self.verdict == Verdict.LEGIT
+        is_overtaken = finding.verdict.excuses and is_refuted and "rerun" in finding.remedy.lower()
+        return "" if is_overtaken or self.verdict == Verdict.UPSTREAM else finding.remedy
+
+    @property
+    def unexcused(self) -> list[Failure]:
+        """What the author has to look at."""
+        others = [failure for failure in self.others if not failure.ruling.verdict.excuses]
+        return [] if self.verdict.excuses else [self.lead, *others]
+
+    @property
     def standing(self) -> Standing:
         return min((job.ruling.standing for job in self.jobs), key=list(Standing).index)
 
@@ -90,6 +112,27 @@ class Summary:
     # Every failed job, as these readers may see it.
     jobs: tuple[FailedJob, ...] = ()
     autotester: Progress | None = None
+    branch: str = ""
+    # The names of the jobs that have passed, and did not fail first.
+    passing: frozenset[str] = frozenset()
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for entries in self.sections.values() for entry in entries]
+
+    @property
+    def causes(self) -> Counter[str]:
+        """How many there are of each verdict, with new intermittent failures apart."""
+        kinds: dict[tuple[bool, str], str] = {}
+        for entry in self.entries:
+            for failure in entry.unexcused or [entry.lead]:
+                ruling = entry.jobs[0].ruling if failure is entry.lead else failure.ruling
+                kind = "intermittent" if ruling.new_intermittent else ruling.verdict
+                kinds.setdefault((ruling.verdict.excuses, failure.finding.signature), kind)
+        for job in self.replaced:
+            if job.ruling.new_intermittent:
+                kinds.setdefault((False, job.failures[0].finding.signature), "intermittent")
+        return Counter(kinds.values())
 
 
 def summarise(assessment: Assessment, now: datetime, patience: timedelta) -> Summary:
@@ -120,6 +163,8 @@ def summarise(assessment: Assessment, now: datetime, patience: timedelta) -> Sum
         finished=snapshot.finished and assessment.is_complete,
         holds=_holds(snapshot, now - patience),
         jobs=assessment.jobs,
+        branch=assessment.subject.branch,
+        passing=frozenset(job.name for job in snapshot.current(State.PASSED) if not job.failed),
     )
 
 

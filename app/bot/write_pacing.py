@@ -17,6 +17,9 @@ SETTLE_SECONDS = 3
 
 
 def digest(content: Any) -> str:
+    if isinstance(content, dict):
+        # What a comment remembers is never sent.
+        content = {key: value for key, value in content.items() if key != "memory"}
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 

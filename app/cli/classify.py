@@ -89,7 +89,7 @@ def _describe(name: str, diagnosis: Diagnosis) -> str:
 
 def _in_full(finding: Finding) -> Iterator[str]:
     about = ", ".join(filter(None, [finding.verdict, finding.rule, f"line {finding.line}"]))
-    yield f"{typer.style(printable(finding.title), bold=True)} ({about})"
+    yield f"{typer.style(printable(finding.headline), bold=True)} ({about})"
     more = f" and {len(finding.tests) - 1} more" if len(finding.tests) > 1 else ""
     place = finding.path and ":".join(map(str, filter(None, [finding.path, finding.path_line])))
     inside = f" in {finding.function}" if finding.function else ""

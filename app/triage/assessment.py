@@ -20,6 +20,9 @@ class Failure:
     # The latest execution that had it.
     execution_id: int
     outage: Outage | None = None
+    # The finding's file as the repository names it, and whether the change edits it.
+    file: str | None = None
+    edits_file: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -108,6 +108,9 @@ class Case:
     # Changed files that could have caused it: one that was being built or run, and one that sets the job up.
     changed_source: str | None = None
     changed_set_up: str | None = None
+    # The finding's file as the repository names it, and whether the change edits it.
+    file: str | None = None
+    edits_file: bool = False
     # Whether the diff touches CI or dependency files.
     touches_set_up: bool = False
     trials: tuple[Trial, ...] = ()

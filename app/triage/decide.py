@@ -18,6 +18,13 @@ MIN_REFUTATIONS = 3
 MIN_FLAKES, MIN_RUNS, LONGEST_BAD_LUCK = 2, 10, 3
 # Here a flake that repeats is a lasting fault outside the change.
 _OUTSIDE = (Kind.NETWORK, Kind.MACHINE, Kind.DEPENDENCY, Kind.SETUP)
+# A compiler's word on the source itself. A crash may not recur, nor a missing header, which the build may generate.
+_REPEATABLE = {
+    *("cc/error", "cc/warning-as-error", "msvc/error", "fortran/error", "cython/error", "python/syntax-error"),
+    *("nvcc/error", "nvcc/not-constant", "nvcc/execution-space", "nvcc/intrinsic-unavailable"),
+    *("cuda/cusparse-undefined", "cuda/cusparse-signature", "cuda/library-undefined"),
+    *("rustc/error", "rustc/diagnostic", "go/error", "jvm/compile-error", "tsc/error", "ocaml/error"),
+}
 _WORST_FIRST = (Verdict.LEGIT, Verdict.UNKNOWN, Verdict.UPSTREAM, Verdict.INFRA, Verdict.FLAKY)
 
 
@@ -32,6 +39,7 @@ def decide(case: Case) -> Ruling:
         or _fails_on_base_in_replay(case)
         or _repeated(case)
         or _cause_confirmed(case)
+        or _compiler_will_repeat(case)
         or _excused_by_rule(case)
         or _known_flake(case)
         or _not_excused(case)
@@ -171,6 +179,15 @@ def _repeated(case: Case) -> Ruling | None:
 def _cause_confirmed(case: Case) -> Ruling | None:
     """The probe shows that the error is real and lasting. Whose it is, only the diff and the base can say."""
     if not showing(case, Shown.CAUSE):
+        return None
+    return Ruling(Verdict.LEGIT, Standing.CONFIRMED, (*explain.diff(case), *explain.base(case)))
+
+
+def _compiler_will_repeat(case: Case) -> Ruling | None:
+    finding, base = case.finding, case.base
+    is_diagnostic = finding.rule in _REPEATABLE and finding.verdict == Verdict.LEGIT and not finding.test
+    passes_on_base = base and base.nearest and base.nearest.outcome == Outcome.PASSED and not base.failures
+    if not (is_diagnostic and case.edits_file and passes_on_base) or case.passed_in_newer_run:
         return None
     return Ruling(Verdict.LEGIT, Standing.CONFIRMED, (*explain.diff(case), *explain.base(case)))
 

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 
 from app.builds.diff import Diff
 from classifiers.models import Finding, Kind, Verdict
+from classifiers.paths import Checkout, is_library
 
 _CI_FILE = re.compile(
     r"^(?:\.github/(?:actions|scripts)|\.?ci|\.circleci|\.jenkins|\.buildkite|\.?devcontainer|docker)/"
@@ -33,6 +34,7 @@ _EXHAUSTION = re.compile(
 _NOT_USED_UP = re.compile(r"(?i)runner was lost|quota left")
 # No rule excuses these in a test, as they do not say whose server it was. A changed dependency may be behind them.
 _CONNECTION = re.compile(r"(?i)connection ?(?:reset|refused|aborted|closed|error)|\b(?:HTTP|URL|SSL)Error\b")
+_OUTSIDE = re.compile(r"/|\w:|~|_?build/|\.venv/")
 _FILE_NAME = re.compile(r"[\w+.-]+")
 _SET_UP = (Kind.NETWORK, Kind.DEPENDENCY, Kind.SETUP)
 _WORD = re.compile(r"\w+")
@@ -81,6 +83,21 @@ def changed_path(printed: str | None, paths: Iterable[str]) -> str | None:
     tail = "/" + "/".join(part for part in printed.replace("\\", "/").split("/") if part not in ("", ".", ".."))
     matches = [path for path in paths if tail.endswith(f"/{path}") or f"/{path}".endswith(tail)]
     return max(matches, key=len, default=None)
+
+
+def repository_path(printed: str | None, changed: Sequence[str]) -> str | None:
+    """The repository's own name for a file that a tool printed. None if it may lie elsewhere."""
+    printed = (printed or "").replace("\\", "/")
+    path = Checkout().relative(printed)
+    if is_library(printed) and printed not in changed:
+        return None
+    if path in changed or (edited := changed_path(printed, changed)):
+        return path if path in changed else edited
+    # Go and Java print a file's name without its folder, and `..` starts from a folder that we do not know.
+    is_vague = printed.startswith("../") or (
+        path == printed and "/" not in path and not path.endswith((".py", "CMakeLists.txt"))
+    )
+    return None if is_vague or _OUTSIDE.match(path) else path
 
 
 def _file_being_built(finding: Finding, diff: Diff) -> str | None:

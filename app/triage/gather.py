@@ -26,6 +26,7 @@ from app.triage.diff_suspects import (
     changed_source_behind,
     is_exhaustion,
     is_lost_connection,
+    repository_path,
     touches_set_up,
 )
 from app.triage.known_flakes import Flakes
@@ -126,6 +127,8 @@ class Gatherer:
             diff_url=f"{pull_url}/files" if pull_url else last.url,
             changed_source=changed_source_behind(finding, self.diff, test_files),
             changed_set_up=changed_set_up_behind(finding, self.diff, first.run.files),
+            file=(file := repository_path(finding.path, self.diff.paths)),
+            edits_file=file in self.diff.paths,
             touches_set_up=self._touches_set_up,
             trials=tuple(self._trials.get((own.id, finding.signature), ())),
             flake=self._flakes.known(own, finding, symptom, reported, doubts.shas),

@@ -69,7 +69,10 @@ def _judge(
     marks: dict[int, Mark],
 ) -> FailedJob:
     cases = gatherer.cases(job, is_being_rerun(job, rerun))
-    failures = [Failure(case.finding, decide(case), execution.id, case.outage) for case, execution in cases]
+    failures = [
+        Failure(case.finding, decide(case), execution.id, case.outage, case.file, case.edits_file)
+        for case, execution in cases
+    ]
     failures.sort(key=lambda failure: severity(failure.ruling))
     ruling = decide_job([failure.ruling for failure in failures])
     lead, last = diagnoses.get(failures[0].execution_id), diagnoses.get(job.failed[-1].id)

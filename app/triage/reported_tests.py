@@ -80,6 +80,7 @@ def _gaps(reading: Reading, failures: list[ReportedFailure], unmatched: list[Rep
     for failure in [failure for failure in unmatched if not is_parent(failure)][:_MAX_LISTED]:
         name = failure.test.name
         finding = gap("A test failed that the log does not show", f"{name}: {failure.message or 'failed'}")
+        finding = replace(finding, headline=f"`{name.replace('`', '')}` failed, but the log does not show it")
         yield replace(finding, test=name, tests=(name,), kind=Kind.TEST, text=finding.text.partition("\n")[0])
     if reading.roster_id and reading.failed > len(failures):
         yield gap("More tests failed than can be listed", f"The reports show {reading.failed} failed tests.")

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.bot.rendered import Rendered
 from tests.logs import COMPILE_ERROR, CONDA, CUSPARSE, failing_test
 
 
@@ -24,7 +25,8 @@ def test_it_is_neutral_with_the_comments_summary_and_each_annotation_once(world,
     body = world.comment(pull)
     (check,) = repo.checks(pull.sha)
     assert check.fields["conclusion"] == "neutral"
-    assert check.fields["output"]["summary"].strip() in body
+    assert Rendered(check.fields["output"]["summary"]).lines == Rendered(body).lines
+    assert check.fields["output"]["title"] == "2 failures to fix, 1 flaky"
     assert [(note["path"], note["start_line"]) for note in check.annotations] == [
         ("src/spmm.cu", 57),
         ("src/graph.cpp", 12),
@@ -177,7 +179,7 @@ def test_a_job_that_is_allowed_to_fail_is_shown_and_holds_nothing(world, gated):
     run.succeed()
     assert state(world, gated, pull.sha) == "success" and world.jobs(pull)["nightly compiler"]["allowed_to_fail"]
     comment = world.comment(pull)
-    assert "Allowed to fail\n\n- `nightly compiler`" in comment and "every job passed" not in comment
+    assert "Allowed to fail: 1 job</summary>\n\n- `nightly compiler`" in comment and "All green" not in comment
 
 
 def test_a_pass_in_a_newer_run_counts_and_a_new_intermittent_failure_stays_visible(world, gated):
@@ -188,4 +190,8 @@ def test_a_pass_in_a_newer_run_counts_and_a_new_intermittent_failure_stays_visib
     pull.start_run("test", "docs").succeed()
     assert state(world, gated, pull.sha) == "success"
     comment = world.comment(pull)
-    assert "a new intermittent failure: `" in comment and "Possibly:" in comment and "All green" not in comment
+    assert (
+        "a new intermittent failure: `" in comment
+        and "1 new intermittent failure" in comment
+        and "All green" not in comment
+    )

@@ -1,10 +1,17 @@
 import re
+from dataclasses import replace
 
 import pytest
 
+from app.bot.comment import comment_body, summary_of
 from app.bot.render_comment import MARKER
+from app.bot.summary import Entry
+from app.builds.pull_tables import Pull
+from app.builds.subjects import pull_subject
+from app.cli.targets import project_named
+from app.triage.stored_verdicts import assess
 from tests.bot.rendered import Rendered
-from tests.logs import COMPILE_ERROR, CONDA, CUSPARSE
+from tests.logs import COMPILE_ERROR, CONDA, CUSPARSE, failing_test
 
 
 @pytest.fixture
@@ -23,10 +30,9 @@ def test_the_comment_has_the_answer_counts_and_real_failures_first(world, pull):
     run = pull.start_run("a-docs", "build", "lint", "test").fail("a-docs", CONDA).succeed("lint")
     run.fail("build", CUSPARSE, step="Compile")
     body = world.comment(pull)
-    assert f"as of commit {pull.sha}" in body
-    assert "**Is it my fault?** Possibly" in body
+    assert Rendered(body).lines[0] == f"❌ 1 failure to fix, 1 flaky · {pull.sha[:7]}"
     assert "1 legit · 1 flaky · 1 passed · 1 still running" in body
-    assert body.index("Legit") < body.index("cusparseScsrmm2") < body.index("Flaky") < body.index("CondaHTTPError")
+    assert body.index("cusparseScsrmm2") < body.index("probably flaky") < body.index("CondaHTTPError")
     assert re.search(rf"`build` \(\[full log\]\(\S+/job/{run.job('build').id}\)\), step `Compile`", body)
     assert "cusparseSpMM" in body
 
@@ -34,7 +40,60 @@ def test_the_comment_has_the_answer_counts_and_real_failures_first(world, pull):
 def test_blame_needs_evidence_from_the_diff_or_the_base(world, repo):
     touching = repo.open_pull(files={"src/graph.cpp": "+degree"})
     touching.start_run("build").fail("build", COMPILE_ERROR)
-    assert "the evidence points to this change" in world.comment(touching)
+    other = repo.open_pull()
+    other.start_run("build").fail("build", COMPILE_ERROR)
+    assert f"/blob/{touching.sha}/src/graph.cpp#L12), which this change edits" in world.comment(touching)
+    assert "this change" not in world.comment(other) and "passes on" not in world.comment(other)
+
+
+def test_one_cause_and_one_flake_show_in_15_lines_and_200_jobs_with_10_causes_in_60(world, repo):
+    def report(number):
+        details = "".join(f"\nE         - row {row}" for row in range(20))
+        return failing_test(f"test_{number}", f"{'ABCDEFGHIJ'[number]}Error: bad rows{details}")
+
+    pull = repo.open_pull()
+    pull.start_run("build").fail("build", COMPILE_ERROR)
+    world.settle()
+    names = [f"test {number}" for number in range(10)]
+    run = pull.push().start_run("build", "docs", *names).succeed("build").fail("docs", CONDA).fail(names[0], report(0))
+    lines = Rendered(world.comment(pull)).lines
+    assert len(lines) <= 15 and lines[1].startswith("✅ This push fixed")
+    assert lines[3].endswith("AError: bad rows") and lines[-3].startswith("Run it alone: pytest")
+
+    for number, name in list(enumerate(names))[1:]:
+        run.fail(name, report(number))
+    world.settle()
+    project = project_named(world.services, repo.state.full_name)
+    summary = summary_of(project, assess(project, pull_subject(world.rows(Pull)[0])))
+    sections = {verdict: [Entry(entry.jobs * 20) for entry in each] for verdict, each in summary.sections.items()}
+    lines = Rendered(comment_body(project, replace(summary, sections=sections))).lines
+    assert len(lines) <= 60 and sum("and 19 more" in line for line in lines) == 11
+
+
+def test_a_compile_error_in_an_edited_file_is_confirmed_and_says_nothing_of_probes(world, repo):
+    repo.start_run("build").succeed()
+    pull = repo.open_pull(files={"src/spmm.cu": "+cusparseScsrmm2"})
+    pull.start_run("build").fail("build", CUSPARSE)
+    body = world.comment(pull)
+    _, title, cause, *_, remedy, _ = Rendered(body).lines
+    assert title.endswith("at src/spmm.cu:57, which this change edits · build · passes on main · confirmed")
+    assert cause == 'src/spmm.cu(57): error: identifier "cusparseScsrmm2" is undefined'
+    assert remedy == "Next: CUDA 11.0 removed it; use cusparseSpMM." and "probe" not in body
+
+
+def test_a_push_is_told_what_it_fixed_and_what_is_new(world, pull):
+    pull.start_run("build", "cuda", "test").fail("build", COMPILE_ERROR).fail("cuda", CUSPARSE)
+    world.settle()
+    pull.push().start_run("build", "cuda", "test")
+    assert "fixed" not in world.comment(pull)
+    run = pull.push().start_run("build", "cuda", "test").succeed("build").fail("cuda", CUSPARSE)
+    run.fail("test", failing_test())
+    lines = Rendered(world.comment(pull)).lines
+    assert lines[1] == "✅ This push fixed graph.cpp: 'degree' was not declared in this scope."
+    assert [line.partition(" failed")[0] for line in lines if "New: " in line] == ["❌ New: test_bandwidth"]
+    pull.push().start_run("build", "cuda", "test").succeed()
+    page = Rendered(world.comment(pull))
+    assert page.lines == [f"✅ All green: this push fixed 2 failures · {pull.sha[:7]}"] and "details" not in page.tags
 
 
 def test_not_your_fault_comes_with_the_jobs_still_running_and_is_withdrawn(world, pull):
@@ -42,7 +101,7 @@ def test_not_your_fault_comes_with_the_jobs_still_running_and_is_withdrawn(world
     assert "None of these failures appear to be your fault. 2 jobs still running." in world.comment(pull)
     world.github.misbehave("GET", f"/jobs/{run.job('build').id}/logs", status=429, headers={"Retry-After": "8"})
     run.fail("build", COMPILE_ERROR)
-    assert "Possibly" in world.comment(pull)
+    assert "1 failure to fix" in world.comment(pull)
     assert sum("your fault" in version for version in world.own_comments(pull)[0].versions) == 1
 
 
@@ -52,7 +111,7 @@ def test_forty_matrix_jobs_with_one_cause_are_one_entry(world, pull):
     for number, name in enumerate(names):
         run.fail(name, f"/work/build-{number}/solver/{COMPILE_ERROR}")
     body = world.comment(pull)
-    assert (body.count("was not declared"), "40 jobs:" in body, "and 30 more" in body) == (1, True, True)
+    assert (body.count("error: 'degree'"), "40 jobs:" in body, "and 30 more" in body) == (1, True, True)
 
 
 def test_five_hundred_different_failures_fit(world, pull):
@@ -150,7 +209,7 @@ def test_names_and_log_text_stay_text(world, pull):
     assert "@octocat" in page.code
     assert not re.search(r"@|#\d|example\.org|big", page.prose)
     assert all(link.startswith(world.hub.shapes.web) for link in page.links)
-    assert page.tags <= {"h3", "h4", "h5", "p", "strong", "ul", "li", "pre", "code", "a", "sub"}
+    assert page.tags <= {"h3", "p", "strong", "ul", "li", "pre", "code", "a", "details", "summary"}
 
 
 def test_it_names_what_waits_for_a_person_or_a_runner(world, pull):

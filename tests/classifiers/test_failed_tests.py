@@ -21,7 +21,7 @@ EXPECTED = {
         {"Cart.Total": "Which is: 3", "Cart.Rate": "no low rate", "export.csv": "price is missing"},
         r"ctest --output-on-failure -R '^export\.csv$'",
     ),
-    "catch2": ({"cart total": "3 == 4", "cart rate": "5 == 7"}, None),
+    "catch2": ({"cart total": "3 == 4", "cart rate": "5 == 7"}, "./c2 'cart rate'"),
     "julia": ({"total": "3 == 4", "rate": "KeyError"}, None),
     "go": ({"TestTotal": "want 4", "TestRate/low_rate": "no low rate"}, "go test ./... -run '^TestRate$/^low_rate$'"),
     "go-verbose": ({"TestTotal": "want 4", "TestRate/low_rate": "no low rate"}, "go test ./... -run '^TestTotal$'"),
@@ -47,7 +47,10 @@ EXPECTED = {
     "node": ({"total (net)": "3 == 4", "rate": "no low rate"}, "node --test --test-name-pattern rate"),
     "tap": ({"total (net)": "3 == 4", "rate": "no low rate"}, None),
     "rspec": ({"cart total": "got: 3", "cart rate": "no low rate"}, "rspec ./spec/cart_spec.rb:4"),
-    "minitest": ({"CartTest#test_total": "Actual: 3", "CartTest#test_rate": "no low rate"}, None),
+    "minitest": (
+        {"CartTest#test_total": "Actual: 3", "CartTest#test_rate": "no low rate"},
+        "bundle exec rake test 'TESTOPTS=--name=CartTest#test_rate'",
+    ),
 }
 
 

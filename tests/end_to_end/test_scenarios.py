@@ -123,12 +123,12 @@ def test_the_verdict_turns_upstream_when_the_base_finishes_later(world, repo):
 
 def test_a_conda_error_goes_tentative_checking_confirmed(world, repo):
     pull, run = propose(repo, CONDA)
-    assert "(tentative)" in world.comment(pull)
+    assert "probably flaky" in world.comment(pull)
     command = pull.comment(pull.state.author, "/ci rerun")
-    assert "(checking)" in world.comment(pull)
+    assert "being checked" in world.comment(pull)
     assert (run.run.attempt, command.reactions) == (2, ["+1"])
     run.succeed()
-    assert "(confirmed)" in world.comment(pull)
+    assert "All green, after a rerun of 1 job" in world.comment(pull)
     assert world.verdict(pull) == "flaky confirmed"
 
 

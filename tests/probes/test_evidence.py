@@ -12,14 +12,14 @@ STATUS = "error: CUSPARSE_STATUS_EXECUTION_FAILED in spmv"
 
 def test_from_tentative_to_confirmed_without_blame(world, repo, make_runner, propose):
     pull, _ = propose(CUSPARSE)
-    assert "(tentative)" in world.comment(pull)
-    assert "No GPU runner fits this job" in world.comment(pull)
+    assert "probably real" in world.comment(pull)
+    assert "probe_no_runner" in world.evidence(pull) and "GPU runner" not in world.comment(pull)
     runner = make_runner(repo)
-    assert "(checking)" in world.comment(pull)
+    assert "being checked" in world.comment(pull)
     request = runner.answer(summary="`cusparseScsrmm2` is not in cuSPARSE 12.6")
     assert request == {"probe": "cusparse-symbol", "params": {"symbol": "cusparseScsrmm2"}}
     comment = world.comment(pull)
-    assert "(confirmed)" in comment
+    assert "· confirmed" in comment
     assert "Confirmed on H100 80GB HBM3, CUDA 13.0: `cusparseScsrmm2` is not in cuSPARSE 12.6." in comment
     assert "introduced" not in comment.lower()
 

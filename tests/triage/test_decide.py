@@ -68,6 +68,7 @@ SEEN_ON_SAME_BASE = {"sightings": (Sighting(2, "url", False, is_on_same_base=Tru
 RESET = replace(TEST, text="E   ConnectionResetError: [Errno 104] Connection reset by peer")
 LOST = finding(Kind.MACHINE, "infra", title="The runner was lost")
 CHANGED, CHANGED_SET_UP, NO_DIFF = {"changed_source": "a.py"}, {"changed_set_up": "ci/run"}, {"diff_is_known": False}
+REJECTED, EDITED = replace(BUILD, rule="cc/error"), CHANGED | {"file": "a.py", "edits_file": True}
 
 # Each row's cases, and those that just miss it and so fall to another row.
 CASES = [
@@ -152,7 +153,14 @@ CASES = [
     ("6d", NETWORK, AGAIN | CHANGED_SET_UP, "legit confirmed"),
     ("6d", FULL_DISK, AGAIN | CHANGED | OUTAGE, "legit confirmed"),
     ("9", TEST, {"repeats": (Repeat("url", sick_machine="gpu-01"),)} | KNOWN_FLAKE, "flaky tentative"),
-    ("7", BUILD, probe("ptx-target") | SEEN_TO_PASS, "legit confirmed"),
+    ("7a", BUILD, probe("ptx-target") | SEEN_TO_PASS, "legit confirmed"),
+    ("7b", REJECTED, EDITED | BASE_PASSES, "legit confirmed"),
+    ("10b", REJECTED, EDITED, "legit tentative"),
+    ("10b", REJECTED, CHANGED | BASE_PASSES, "legit tentative"),
+    ("10b", REJECTED, EDITED | BASE_HAD_IT, "legit tentative"),
+    ("10b", replace(REJECTED, rule="cc/crashed"), EDITED | BASE_PASSES, "legit tentative"),
+    ("10a", REJECTED, EDITED | BASE_PASSES | NEWER_RUN, "legit tentative new"),
+    ("3c", REJECTED, EDITED | BASE_PASSES | PASSED, "legit tentative new"),
     ("10b", BUILD, probe("ptx-target", probes.Outcome.INCONCLUSIVE), "legit tentative"),
     ("8b", NETWORK, {}, "flaky tentative"),
     ("8b", HARDWARE, KNOWN_FLAKE, "infra tentative"),

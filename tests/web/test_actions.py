@@ -127,7 +127,7 @@ def test_mute_unmute_refresh_and_probe(world, pull):
     author.submit(f"{PAGE}/mute")
     assert "muted" in world.comment(pull)
     author.submit(f"{PAGE}/unmute")
-    assert "asking GitHub again" in author.submit(f"{PAGE}/refresh") and "Is it my fault?" in world.comment(pull)
+    assert "asking GitHub again" in author.submit(f"{PAGE}/refresh") and "1 failure to fix" in world.comment(pull)
     assert "no GPU runner" in author.submit(f"{PAGE}/probe", job=job_id(world, "build"))
 
 

@@ -44,10 +44,10 @@ def test_the_widest_cause_comes_first_and_queued_jobs_last(world, repo):
     run.fail(SHARDS[0], CUSPARSE).fail(SHARDS[1], CUSPARSE)
     world.wait(minutes=31)
     page = Person(world).read(f"{ROOT}/pulls/1")
-    assert "4 causes legitA cuSPARSE name is not declared" in page
+    assert "4 causes legitspmm.cu: identifier" in page
     assert page.index("Process completed") < page.index("12 held up, waiting") < page.index("has been queued")
     comment = world.comment(pull)
-    assert comment.index("A cuSPARSE name") < comment.index("A test failed")
+    assert comment.index("cusparseScsrmm2") < comment.index("test_bandwidth")
 
 
 def test_a_list_counts_each_job_once(world, repo):

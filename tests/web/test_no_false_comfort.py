@@ -71,7 +71,7 @@ def test_a_jobs_page_has_the_verdict_of_the_page_that_links_to_it(world, repo):
 
     def linked_verdict(path):
         link = re.search(r'href="([^"]+/jobs/\d+)"', person.get(ROOT + path).text)[1]
-        return re.search(r"(\w+) A cuSPARSE name", person.read(link))[1]
+        return re.search(r"(\w+) spmm.cu: identifier", person.read(link))[1]
 
     assert (linked_verdict("/pulls/1"), linked_verdict(f"/commits/{pull.sha}")) == ("upstream", "legit")
     assert f"{ROOT}/pulls/1/jobs/" in world.comment(pull) and person.get(f"{ROOT}/pulls/1/jobs/1").status_code == 404

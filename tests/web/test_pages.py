@@ -169,7 +169,7 @@ def test_a_log_can_be_tried_before_github_is_connected(make_fresh):
     world = make_fresh(api_token="api-token")
     person, token = operator(world), "ghp_" + "a1B2" * 9
     pasted = person.submit("/try", text=f"using {token}\n{CUSPARSE}".replace("\n", "\r\n"))
-    assert "A cuSPARSE name is not declared" in pasted and token not in pasted
+    assert "spmm.cu: identifier" in pasted and token not in pasted
     assert "conda could not download" in person.submit("/try", files={"file": ("a.gz", gzip.compress(CONDA.encode()))})
     assert "the log is empty" in person.submit("/try", text=" ")
     assert "cannot be read" in person.submit("/try", files={"file": ("a.gz", gzip.compress(CONDA.encode())[:40])})

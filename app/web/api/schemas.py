@@ -17,6 +17,7 @@ class FindingOut(BaseModel):
     text: str
     rule: str | None
     title: str
+    headline: str = Field(description="The test or the file, and the error. Backticks mark code.")
     kind: Kind
     verdict: Verdict = Field(description="After the evidence is weighed.")
     log_verdict: Verdict = Field(description="From the log alone.")
