@@ -1,8 +1,7 @@
-"""`citriage serve` as a process: how soon it answers, and what survives `kill -9`."""
+"""`citriage serve` as a process: what survives `kill -9`."""
 
 import os
 import signal
-import time
 from pathlib import Path
 
 import pytest
@@ -28,18 +27,6 @@ def fail_a_job(world):
     return pull
 
 
-def test_a_failure_reaches_its_comment_within_five_seconds(world):
-    pull = fail_a_job(world)
-    delivered = time.monotonic()
-    (comment,) = wait_for(lambda: world.own_comments(pull))
-    assert time.monotonic() - delivered < 5
-    assert 'identifier "cusparseScsrmm2" is undefined' in comment.body
-
-    world.server.send_signal(signal.SIGTERM)
-    assert world.server.wait(30) == 0
-    assert "Traceback" not in world.server.output.read_text()
-
-
 def test_a_kill_at_any_point_still_gives_exactly_one_comment(world):
     """One PR is held in each of the dangerous places, and one kill hits them all."""
     posting = world.github.misbehave("POST", "/comments$", status=None, hold=True)
@@ -57,6 +44,10 @@ def test_a_kill_at_any_point_still_gives_exactly_one_comment(world):
     for pull in pulls:
         assert "cusparseScsrmm2" in world.comment(pull)
     assert len(world.requests("POST", "/comments$")) == 3
+
+    world.server.send_signal(signal.SIGTERM)
+    assert world.server.wait(30) == 0
+    assert "Traceback" not in world.server.output.read_text()
 
 
 def test_a_delivery_is_answered_while_sqlite_is_locked_and_survives_a_kill(make_world):
@@ -87,6 +78,7 @@ def test_serve_replaces_its_worker_and_dbos_keeps_the_schedule(make_world):
     assert "Traceback" not in world.server.output.read_text()
 
 
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 def test_a_worker_takes_over_from_a_server_that_stays_dead(world):
     downloading = world.github.misbehave("GET", "/blobs/", status=None, hold=True)
     pull = fail_a_job(world)

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.logs import CUSPARSE
 from tests.world import API_TOKEN, ProcessWorld
 
@@ -14,6 +16,8 @@ repo = "solver-0"
 """
 
 
+# The stricter of the two about values.
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 def test_schemathesis_finds_no_server_error(make_world, database_url):
     world = make_world(ProcessWorld, database_url=database_url)
     pull = world.repository().open_pull()
