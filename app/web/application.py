@@ -10,7 +10,7 @@ from app.web.api import flaky_tests, runners, verdicts
 from app.web.api.rights import Rights
 from app.web.api.sign_in_limits import SignInLimits
 from app.web.site import add_dashboard
-from app.web.webhook_batching import Batches
+from app.web.webhook import Batches
 
 
 def create_app(services: Services, is_demo: bool = False) -> FastAPI:

@@ -13,7 +13,7 @@ from app.core.errors import UserError
 from app.core.settings import Settings
 from app.web.application import create_app, create_health_app
 from app.web.setup import next_step
-from app.web.webhook_batching import Batches
+from app.web.webhook import Batches
 from app.worker.delivery_spool import spool_folder
 from app.worker.process import spare_the_collector, stop_on_signals, worker_beside, working
 from app.worker.service_log import configure_logging

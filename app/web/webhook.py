@@ -1,7 +1,10 @@
 """`POST /webhooks/github`."""
 
+import asyncio
 import logging
+from datetime import datetime
 from functools import partial
+from pathlib import Path
 
 import sqlalchemy as sa
 from fastapi import APIRouter, HTTPException, Request
@@ -13,11 +16,19 @@ from starlette.requests import ClientDisconnect
 from app.builds.services import Services
 from app.integrations.github import webhooks
 from app.integrations.github.webhooks import Rejection
-from app.worker.deliveries import Arrival
+from app.worker.deliveries import Arrival, store_deliveries
+from app.worker.delivery_spool import spool
+from app.worker.tables import Delivery
 
 # Checking a smaller body takes less time than handing it to a thread.
 QUICK_BYTES = 100_000
 _HEADERS = ("X-GitHub-Event", "X-GitHub-Delivery", "X-Hub-Signature-256")
+MAX_BATCH = 100
+# A delivery that the database has not taken by then is spooled.
+PATIENCE_SECONDS = 0.02
+_STORED_BEFORE = sa.select(Delivery.id).where(
+    Delivery.guid == sa.bindparam("guid"), Delivery.received_at < sa.bindparam("before")
+)
 
 router = APIRouter(tags=["webhooks"])
 log = logging.getLogger(__name__)
@@ -80,3 +91,42 @@ async def _read_body(request: Request) -> bytes:
     except ClientDisconnect:
         raise Rejection(400, "The body was cut off.") from None
     return bytes(body)
+
+
+class Batches:
+    """Deliveries that arrive while one is being stored share the next transaction, and its wait for the disk."""
+
+    def __init__(self, services: Services, spool_folder: Path | None = None) -> None:
+        self._services, self._spool_folder = services, spool_folder
+        self._waiting: list[tuple[Arrival, asyncio.Future[bool]]] = []
+        self._storing: asyncio.Task[None] | None = None
+
+    async def store(self, arrival: Arrival) -> bool:
+        """Returns once it is on the disk: False if it was already there."""
+        received_at = self._services.clock.now()
+        outcome: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self._waiting.append((arrival, outcome))
+        if self._storing is None or self._storing.done():
+            self._storing = asyncio.create_task(self._store_waiting())
+        if self._spool_folder is None or (await asyncio.wait([outcome], timeout=PATIENCE_SECONDS))[0]:
+            return await asyncio.shield(outcome)
+        path, is_new = await run_in_threadpool(self._spool, self._spool_folder, arrival, received_at)
+        outcome.add_done_callback(lambda stored: None if stored.exception() else path.unlink(missing_ok=True))
+        return is_new
+
+    def _spool(self, folder: Path, arrival: Arrival, received_at: datetime) -> tuple[Path, bool]:
+        with self._services.database.engine.connect() as connection:
+            earlier = connection.scalar(_STORED_BEFORE, {"guid": arrival.guid, "before": received_at})
+        return spool(folder, arrival), earlier is None
+
+    async def _store_waiting(self) -> None:
+        while batch := self._waiting[:MAX_BATCH]:
+            del self._waiting[: len(batch)]
+            try:
+                results = await run_in_threadpool(store_deliveries, self._services, [arrival for arrival, _ in batch])
+            except Exception as error:
+                for _, outcome in batch:
+                    outcome.set_exception(error)
+            else:
+                for (_, outcome), is_new in zip(batch, results, strict=True):
+                    outcome.set_result(is_new)

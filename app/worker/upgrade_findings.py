@@ -3,31 +3,39 @@
 It asks nothing of GitHub or CI, and marks no commit, so nothing is posted or rerun because of it.
 """
 
+import logging
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from app.builds import unknown_findings
+from app.builds.download_log import stored_log
 from app.builds.finding_tables import StoredDiagnosis, StoredFinding, StoredLog
 from app.builds.project import Project
 from app.builds.services import Services
 from app.builds.tables import Execution, Job, Repository, Workflow
+from app.core.errors import Postponed
+from app.core.log_blocks import PackedLog, read_lines
 from app.core.tasks import Task, Work
 from app.flaky_tests.record_results import record_log
 from app.flaky_tests.tasks import Environment, mark_environment
 from app.probes.queries import hypotheses_of_executions
 from app.probes.results import read_replay
 from app.probes.tables import Hypothesis, Probe
-from app.worker.diagnose import store_diagnosis
-from app.worker.diagnose_again import IS_OUTDATED, reread
-from classifiers.models import Finding
+from app.worker.diagnose import diagnose_stored, last_pass_on_base, led_by_notes, store_diagnosis
+from classifiers.models import Diagnosis, Finding
 from classifiers.signatures import VERSION
 
 # One task's share, so that a stop loses little and the repository's other work has its turn.
 BATCH = 25
 
-_WITH_LOGS = sa.select(Execution).join(StoredDiagnosis).join(StoredLog).where(IS_OUTDATED)
+_IS_OUTDATED = sa.func.coalesce(StoredDiagnosis.signature_version, 0) < VERSION
+_WITH_LOGS = sa.select(Execution).join(StoredDiagnosis).join(StoredLog).where(_IS_OUTDATED)
+
+log = logging.getLogger(__name__)
 
 
 def start_upgrade(services: Services) -> None:
@@ -74,7 +82,7 @@ def _upgrade(project: Project, execution: Execution) -> None:
     diagnosis = reread(project, execution, old)
     replays: dict[int, Any] = {p.id: read_replay(project, p.result) for p in probes if p.result and p.result.replay}
     with project.write() as session:
-        stored = session.scalar(sa.select(StoredDiagnosis).filter_by(execution_id=execution.id).where(IS_OUTDATED))
+        stored = session.scalar(sa.select(StoredDiagnosis).filter_by(execution_id=execution.id).where(_IS_OUTDATED))
         if stored is None:
             # Another task came first.
             return
@@ -111,3 +119,39 @@ def _heirs(was: Finding, probe_name: str, new: tuple[Finding, ...]) -> set[str]:
     asking = [f for f in new if f.probe == was.probe and (was.test in f.tests if was.test else not f.test)]
     heirs = {f.signature for f in asking if f.line == was.line} or {f.signature for f in asking if f.facts == was.facts}
     return heirs if len(heirs) == 1 else set()
+
+
+def reread(project: Project, execution: Execution, old: list[Finding]) -> Diagnosis | None:
+    """None if its log is gone or cannot be diagnosed. A store that is down raises, so that the task is tried again."""
+    if (packed := _kept_log(project, execution)) is None:
+        return None
+    passing = last_pass_on_base(project, execution)
+    baseline = _kept_log(project, passing) if passing else None
+    try:
+        diagnosis = diagnose_stored(project, packed, baseline)
+        if diagnosis.findings[0].generic and (notes := _notes(project, packed, old)):
+            diagnosis = led_by_notes(project, diagnosis, notes, packed)
+    except Postponed:
+        raise
+    except Exception:
+        log.exception("Could not read the log of %s again", execution.url)
+        return None
+    # What CI said beside the log cannot be asked for again.
+    return replace(diagnosis, findings=(*diagnosis.findings, *filter(unknown_findings.is_beside_the_log, old)))
+
+
+def _kept_log(project: Project, execution: Execution) -> PackedLog | None:
+    if (packed := stored_log(project, execution)) is None or not packed.lines:
+        return None
+    try:
+        project.services.logs.get_range(packed.key, 0, 1)
+    except FileNotFoundError:
+        return None
+    return packed
+
+
+def _notes(project: Project, packed: PackedLog, old: list[Finding]) -> bytes:
+    """The end of the log, from the first finding that was read as a note. Only those have an excerpt of one line."""
+    told = [f.line for f in old if f.rule and f.excerpt.first_line == f.excerpt.last_line == f.line]
+    lines = read_lines(project.services.logs, packed, min(told), packed.lines) if told else []
+    return b"".join(line + b"\n" for line in lines)

@@ -9,8 +9,9 @@ from app.builds.finding_tables import StoredDiagnosis, StoredFinding
 from app.core.log_store import FolderStore
 from app.core.tasks import UPGRADE_WAIT_SECONDS, Task, Work
 from app.flaky_tests.tables import Quarantine
-from app.worker import diagnose_again, upgrade_findings
+from app.worker import upgrade_findings
 from app.worker.handlers import handle
+from app.worker.upgrade_findings import reread
 from tests.logs import COMPILE_ERROR, LOST_RUNNER, failing_test
 from tests.worker.upgrade.fixtures import SETTINGS, restore_backup, unpack_installation
 from tests.worker.upgrade.story import BROKEN, FLAKE, MARKED, play, play_unfinished
@@ -104,9 +105,7 @@ def test_reruns_that_straddle_the_upgrade(open_old):
 def test_the_newest_logs_are_read_first_and_each_once(open_old, monkeypatch):
     world, story = open_old()
     read = []
-    monkeypatch.setattr(
-        upgrade_findings, "reread", lambda *given: read.append(given[1]) or diagnose_again.reread(*given)
-    )
+    monkeypatch.setattr(upgrade_findings, "reread", lambda *given: read.append(given[1]) or reread(*given))
     run_upgrade(world)
     run_upgrade(world)
     handle(world.services, Task(Work.UPGRADE_FINDINGS, story.repo.state.id))
