@@ -43,17 +43,18 @@ def diagnose(chunks: Iterable[bytes], rules: RuleSet | None = None, baseline: Ba
     """Diagnose a failed job's log, given as `read_log` yields it. Safe to call from several threads."""
     with Log() as log:
         outline, environment, checkout = read_outline(log, chunks)
+        versions = environment.versions()
         steps: list[_Examined] = []
         for step in told_apart(outline.failed_steps()):
             survey = survey_step(log, step, checkout, builtin_rules() if rules is None else rules, baseline)
-            steps.append(_examine(survey, outline, room=_MAX_WRITE_UPS - sum(len(s.findings) for s in steps)))
+            steps.append(_examine(survey, outline, versions, _MAX_WRITE_UPS - sum(len(s.findings) for s in steps)))
         # The first failed step leads, unless it says nothing and a later one does.
         steps.sort(key=lambda step: step.says_nothing)
         findings = list(chain.from_iterable(step.findings for step in steps))
         if gap := _gap(log, outline, findings):
             shown = excerpt_lines(gap, Step(None, 1, log.line_count), log)
-            findings.append(write_up(gap, shown, None, log, checkout))
-    findings, versions = _capped(_without_repeats(findings)), environment.versions()
+            findings.append(write_up(gap, shown, None, log, checkout, versions))
+    findings = _capped(_without_repeats(findings))
     tests = chain(*(step.failed_tests for step in steps), *(finding.tests for finding in findings))
     return Diagnosis(
         verdict=min(findings, key=_gravity).verdict,
@@ -79,13 +80,13 @@ def read_outline(log: Log, chunks: Iterable[bytes]) -> tuple[Outline, Environmen
     return outline, environment, checkout
 
 
-def _examine(survey: Survey, outline: Outline, room: int) -> _Examined:
+def _examine(survey: Survey, outline: Outline, versions: dict[str, str], room: int) -> _Examined:
     log, step, failures, room = survey.log, survey.step, failures_of(survey), max(room, 1)
     clues = failures.clues[:room] + [line_clue(survey, clue.line, _TOO_MANY) for clue in failures.clues[room:][:1]]
     findings = []
     for clue in with_programs(clues, survey):
         shown = excerpt_lines(clue, step, log, failures.ranking)
-        findings.append(write_up(clue, shown, step.name or outline.name_at(clue.line), log, survey.checkout))
+        findings.append(write_up(clue, shown, step.name or outline.name_at(clue.line), log, survey.checkout, versions))
     close = failures.ranking.runners_up if failures.ranking else []
     return _Examined(
         findings,

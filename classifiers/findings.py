@@ -28,7 +28,9 @@ _FILE = re.compile(
 )
 
 
-def write_up(clue: Clue, shown: range, step_name: str | None, log: Log, checkout: Checkout) -> Finding:
+def write_up(
+    clue: Clue, shown: range, step_name: str | None, log: Log, checkout: Checkout, versions: dict[str, str]
+) -> Finding:
     rule = clue.hit.rule if clue.hit else None
     facts = {name: mask_text(fact) for name, fact in all_facts(clue.hit).items()} if clue.hit else {}
     tests = _tests(taken_down(clue)) or ([facts["test"]] if "test" in facts else [])
@@ -48,7 +50,7 @@ def write_up(clue: Clue, shown: range, step_name: str | None, log: Log, checkout
         title=_title(clue),
         kind=clue.kind,
         facts=facts,
-        remedy=rule.remedy_for(facts) if rule and not _doubted(clue) else "",
+        remedy=rule.remedy_for(versions | facts) if rule and not _doubted(clue) else "",
         message=message,
         generic=clue.generic or (not tests and not places and _too_common(clue, message)),
         step=_masked(step_name),

@@ -20,7 +20,7 @@ _TEXT_KEYS = ("id", "pattern", "title", *_CONDITIONS, "remedy", "probe", "langua
 _KEYS = (*_TEXT_KEYS, "verdict", "kind", "role", "details", "generic", "match", "no_match")
 # `upstream` takes evidence from the base branch, which no line of a log can give.
 _VERDICTS = [verdict for verdict in Verdict if verdict != Verdict.UPSTREAM]
-_SYMBOL_FACTS = {"removed_in", "added_in", "replacement"}
+_SYMBOL_FACTS = {"removed_in", "added_in", "replacement", "cuda"}
 _FRAGMENT = re.compile(r"(?<!\\)\(\?&(\w+)\)")
 _FRAGMENTS: dict[str, str] = tomllib.loads(Path(__file__).with_name("fragments.toml").read_text(encoding="utf-8"))
 _Choice = TypeVar("_Choice", bound=StrEnum)

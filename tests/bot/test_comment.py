@@ -78,7 +78,7 @@ def test_a_compile_error_in_an_edited_file_is_confirmed_and_says_nothing_of_prob
     _, title, cause, *_, remedy, _ = Rendered(body).lines
     assert title.endswith("at src/spmm.cu:57, which this change edits · build · passes on main · confirmed")
     assert cause == 'src/spmm.cu(57): error: identifier "cusparseScsrmm2" is undefined'
-    assert remedy == "Next: CUDA 11.0 removed it; use cusparseSpMM." and "probe" not in body
+    assert remedy == "Next: CUDA 11.0 removed it; use cusparseSpMM. This job has CUDA 12.4." and "probe" not in body
 
 
 def test_a_push_is_told_what_it_fixed_and_what_is_new(world, pull):
