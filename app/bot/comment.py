@@ -10,6 +10,7 @@ from app.bot import write_pacing
 from app.bot.autotester.progress import progress_of
 from app.bot.links import links_for
 from app.bot.log_visibility import for_readers
+from app.bot.merge_queue import removal_of
 from app.bot.pushes import Push, follow_push
 from app.bot.render_comment import MARKER, render, render_summary
 from app.bot.summary import Summary, summarise
@@ -28,6 +29,7 @@ TWIN_WATCH = timedelta(seconds=60)
 def summary_of(project: Project, assessment: Assessment, is_writer: bool = False) -> Summary:
     assessment = for_readers(project, assessment, is_writer)
     summary = summarise(assessment, project.now(), timedelta(minutes=project.options.queued_minutes))
+    summary = replace(summary, removal=removal_of(project, assessment.subject, is_writer))
     pull = assessment.subject.pull
     return replace(summary, autotester=progress_of(project, pull, is_writer)) if pull else summary
 
@@ -55,7 +57,7 @@ def want_comment(project: Project, session: Session, number: int, summary: Summa
     pull, row = session.execute(query.outerjoin(PullComment, is_its)).one()
     muted = is_muted(session, pull)
     has_failures = summary.sections or summary.replaced or summary.allowed
-    has_news = has_failures or summary.autotester or any(hold.fault for hold in summary.holds)
+    has_news = has_failures or summary.removal or summary.autotester or any(hold.fault for hold in summary.holds)
     is_due = pull.is_open and not muted and has_news
     if pull.head_sha != summary.sha or not (row or is_due):
         return

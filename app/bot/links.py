@@ -22,15 +22,15 @@ class Links:
         return f"{self.page if self.summary.pull_number else self.root}/{path}"
 
     def rerun(self, job: FailedJob) -> str | None:
-        return self.button(f"rerun?job={job.last_failure.id}") if job.can_be_rerun else None
+        return f"{self.page}/rerun?job={job.last_failure.id}" if job.can_be_rerun else None
 
     @property
     def rerun_flaky(self) -> str | None:
         is_useful = any(job.can_be_rerun and job.is_worth_a_rerun for job in self.summary.jobs)
-        return self.button(f"rerun?commit={self.summary.sha[:12]}") if is_useful else None
+        return f"{self.page}/rerun?commit={self.summary.sha[:12]}" if is_useful else None
 
     def button(self, path: str) -> str | None:
-        """Only a pull request has buttons."""
+        """Only a pull request has buttons other than reruns."""
         return f"{self.page}/{path}" if self.summary.pull_number else None
 
 

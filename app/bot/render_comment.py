@@ -82,4 +82,4 @@ def render_summary(summary: Summary, **context: Any) -> str:
         text = render("summary.md.j2", summary=summary, detail=detail, **context)
         if len(text.encode()) <= MAX_BYTES:
             break
-    return text
+    return f"{render('removal.md.j2', summary=summary, **context)}\n{text}" if summary.removal else text

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from app.bot.autotester.progress import Progress
+from app.bot.merge_queue import Removal
 from app.builds.snapshot import Snapshot
 from app.integrations.providers.interface import State
 from app.triage.assessment import Assessment, FailedJob, Failure
@@ -109,6 +110,7 @@ class Summary:
     unread: int
     finished: bool
     holds: list[Hold]
+    removal: Removal | None = None
     # Every failed job, as these readers may see it.
     jobs: tuple[FailedJob, ...] = ()
     autotester: Progress | None = None

@@ -33,7 +33,16 @@ def gist(summary: Summary, *more: object) -> str:
     }
     # The answer is left out while it flickers between "reading" and "excused" in a burst of failures.
     answer = "excused" if summary.answer == "reading" else summary.answer
-    return digest([summary.sha, answer, sorted(states), bool(summary.holds), more])
+    return digest(
+        [
+            summary.sha,
+            answer,
+            sorted(states),
+            bool(summary.holds),
+            more,
+            *(summary.removal.gist if summary.removal else ()),
+        ]
+    )
 
 
 def update(row: Publication, sha: str, wanted: dict[str, Any], new_gist: str, is_settled: bool) -> bool:

@@ -57,6 +57,8 @@ def log_chunks(name: str) -> Iterator[bytes]:
 
     try:
         if name == "-":
+            if sys.stdin is None:
+                raise LogError("standard input is closed")
             yield from read_log(sys.stdin.buffer, on_skip=on_skip)
         else:
             with Path(name).open("rb") as file:

@@ -85,7 +85,7 @@ def _suspects(project: Project, session: Session, last_pass: Execution | None, f
 def _describe(project: Project, job: FailedJob, suspects: str) -> Trouble:
     branch, sha = project.repository.default_branch, job.last_failure.head_sha
     finding, name = job.failures[0].finding, job.name[:100]
-    cause = " ".join(f"{finding.title}: {finding.text}".split())[:300].rstrip(":")
+    cause = " ".join(finding.headline.split())[:300]
     address = project.services.settings.public_url
     url = f"{address}/repos/{project.repository.full_name}/commits/{sha}" if address else job.last_failure.url
     recovery = f"{branch} is green again. It broke at {sha[:7]}, in {name}."

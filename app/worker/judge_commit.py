@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from app.bot.check_run import check_content, has_check, is_gated, want_check
 from app.bot.comment import summary_of, want_comment
+from app.bot.merge_queue import tell_removed_pulls
 from app.builds.project import Project
 from app.builds.snapshot import Snapshot, take_snapshot
 from app.builds.stale_verdicts import live_commits
@@ -74,6 +75,8 @@ def update_verdicts(project: Project, commit: Commit) -> list[StoredVerdicts]:
             for verdict in [verdict for stored in verdicts for verdict in stored.store(session, at_most)]:
                 counters.count(project, session, counters.VERDICTS, verdict)
             copy_to_findings(session, verdicts)
+        if commit.queued_for:
+            tell_removed_pulls(project, commit.sha)
     return verdicts
 
 

@@ -53,7 +53,7 @@ def test_a_break_names_its_cause_and_commits_and_only_a_pass_ends_it(world, repo
     repo.start_run("build", commit=(last := repo.push(message="Built"))).fail("build", COMPILE_ERROR)
     (text,) = news()
     assert re.findall(r"• \w{7} ([\w ]*\w)", text) == ["Built", "Not built"]
-    assert f"broken at {last.sha[:7]}" in text and "error" in text.splitlines()[1]
+    assert f"broken at {last.sha[:7]}" in text and "degree" in text.splitlines()[1]
     repo.start_run("build", commit=repo.push()).fail("build", CONDA)
     assert news() == []
     world.clock.sleep(5 * 86400)
