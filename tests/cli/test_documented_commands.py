@@ -19,7 +19,7 @@ from tests.web.browsing import Person, served
 ROOT = Path(__file__).parents[2]
 PAGES = [page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))]
 NOT_RUN = {
-    r"^make (demo|run)\b": "never returns; tests/cli/test_demo.py and tests/end_to_end/ start the same commands",
+    r"^make (demo|run)\b|citriage (serve|worker|demo)\b": "never returns; test_demo.py and end_to_end/ start them",
     r"^make (test|lint|install)\b": "is how CI runs these tests",
     r"docker compose|^cp \.env": "needs Docker; .ci/check-compose reads the files",
     r"\bbenchmarks[./]": "takes minutes",
@@ -68,6 +68,8 @@ def test_each_documented_command_works(make_world, tmp_path, monkeypatch):
             for example, value in examples.items():
                 typed = typed.replace(example, value)
             arguments = shlex.split(typed)
+            if arguments[0] == "backup":
+                Path(arguments[1]).unlink(missing_ok=True)
             elsewhere = {"CITRIAGE_DATA_DIR": "restored"} if arguments[0] == "restore" else {}
             result = CliRunner().invoke(cli, arguments, env=env | elsewhere, catch_exceptions=False)
             assert result.exit_code == (arguments[0] in EXITS_1), f"{command}\n{result.output}"
