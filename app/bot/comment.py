@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -50,7 +51,15 @@ def comment_body(project: Project, summary: Summary, with_commands: bool = True,
     return f"{MARKER}\n{summary_text(project, summary, with_commands, push)}"
 
 
-def want_comment(project: Project, session: Session, number: int, summary: Summary) -> None:
+def draft_comment(project: Project, number: int, summary: Summary) -> dict[str, Any]:
+    """Before the transaction, because rendering would hold up the other writers."""
+    with project.read() as session:
+        earlier = session.scalar(sa.select(PullComment.wanted).filter_by(repository_id=project.id, number=number))
+    push, memory = follow_push((earlier or {}).get("memory"), summary)
+    return {"body": comment_body(project, summary, push=push), "memory": memory}
+
+
+def want_comment(project: Project, session: Session, number: int, summary: Summary, draft: dict[str, Any]) -> None:
     """Store what the comment should say, and have it published."""
     is_its = (PullComment.repository_id == Pull.repository_id) & (PullComment.number == Pull.number)
     query = sa.select(Pull, PullComment).where(Pull.repository_id == project.id, Pull.number == number)
@@ -62,9 +71,8 @@ def want_comment(project: Project, session: Session, number: int, summary: Summa
     if pull.head_sha != summary.sha or not (row or is_due):
         return
     row = row or PullComment(repository_id=project.id, number=number)
-    push, memory = follow_push((row.wanted or {}).get("memory"), summary)
-    body = f"{MARKER}\n{render('muted.md.j2')}" if muted else comment_body(project, summary, push=push)
-    wanted = {"body": body, "may_create": bool(is_due), "memory": memory}
+    body = f"{MARKER}\n{render('muted.md.j2')}" if muted else draft["body"]
+    wanted = {**draft, "body": body, "may_create": bool(is_due)}
     gist = write_pacing.gist(
         summary, muted, project.repository.config_fault, summary.autotester and summary.autotester.gist
     )

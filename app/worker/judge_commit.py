@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.bot.check_run import check_content, has_check, is_gated, want_check
-from app.bot.comment import summary_of, want_comment
+from app.bot.comment import draft_comment, summary_of, want_comment
 from app.bot.merge_queue import tell_removed_pulls
 from app.builds.project import Project
 from app.builds.snapshot import Snapshot, take_snapshot
@@ -137,11 +137,12 @@ def _request_experiments(project: Project, assessment: Assessment) -> tuple[bool
 def _report(project: Project, commit: Commit, proposals: list[Assessment], is_quiet: bool) -> None:
     summaries = {a.subject.key: summary_of(project, a) for a in proposals}
     pulls = [(a.subject.pull, summaries[a.subject.key]) for a in proposals if a.subject.pull and not is_quiet]
+    drafts = [(pull.number, summary, draft_comment(project, pull.number, summary)) for pull, summary in pulls]
     checked = _checked(project, commit, proposals)
     content = check_content(project, checked, summaries[checked.subject.key]) if checked else None
     with project.write() as session:
-        for pull, summary in pulls:
-            want_comment(project, session, pull.number, summary)
+        for number, summary, draft in drafts:
+            want_comment(project, session, number, summary, draft)
         if checked and content:
             want_check(project, session, summaries[checked.subject.key], content)
 
