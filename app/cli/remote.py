@@ -27,6 +27,9 @@ def call(method: str, server: str, repo: str, path: str, seconds: float, **conte
         raise UserError(f"{TOKEN_VARIABLE} is not a token.")
     url = f"{server.strip().rstrip('/')}/api/v1/repos/{parse_repository(repo)[1]}/{path}"
     try:
+        if (httpx.URL(url).port or 0) > 0xFFFF:
+            # The system would take it for another port, and send the token there.
+            raise UserError(f"The port in {server} is out of range.")
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         with http_client(None) as client:
             response = client.request(
