@@ -48,6 +48,8 @@ def decide(case: Case) -> Ruling:
     if (case.is_being_rerun or showing(case, Shown.UNDER_WAY)) and standing == Standing.TENTATIVE:
         standing = Standing.CHECKING
     evidence = (*probe_evidence.evidence(case), *ruling.evidence, *explain.circumstances(case))
+    # That a probe could not run tells least.
+    evidence = tuple(sorted(evidence, key=lambda item: item.kind == Shown.NO_RUNNER))
     return replace(ruling, standing=standing, evidence=evidence)
 
 

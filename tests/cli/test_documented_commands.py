@@ -98,6 +98,7 @@ UPLOAD = f"upload --job a --sha {'a' * 40} --status failed --repo a/b --server"
     ("command", "env", "cause"),
     [
         (f"{UPLOAD} CLOSED", {}, "Cannot reach"),
+        (f"{UPLOAD} http://127.0.0.1:65536", {}, "out of range"),
         (f"{UPLOAD} citriage", {}, "missing an 'http://'"),
         (f"{UPLOAD} CLOSED --workflow \udcff", {}, "not valid text"),
         (f"{UPLOAD} CLOSED", {"no_proxy": "", "http_proxy": "ftp://127.0.0.1"}, "must look like http://HOST:PORT"),
