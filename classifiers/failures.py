@@ -142,7 +142,8 @@ def _is_ahead_of_the_tests(clue: Clue, survey: Survey) -> bool:
 
 def _ended_a_program(clue: Clue, survey: Survey) -> bool:
     """A script without `set -e` goes on to its next command, and a shell without `-x` does not say so."""
-    is_fatal = clue.is_crash or (_is_uncaught(clue) and clue.verdict is Verdict.LEGIT)
+    is_uncaught = _is_uncaught(clue) or (clue.report.language == "rust" and "thread 'main'" in clue.text)
+    is_fatal = clue.is_crash or (is_uncaught and clue.verdict is Verdict.LEGIT)
     return (is_fatal and not clue.generic and _is_an_error(clue, survey)) or _ended_a_tool(clue, survey)
 
 

@@ -273,6 +273,9 @@ def _is_bad_luck(case: Case) -> bool:
         return False
     if failures < MIN_FLAKES or runs < MIN_RUNS or _is_surging(case) or not _diff_is_clear(case):
         return False
+    # A disk that has filled up on the base now and then says nothing about why it is full here.
+    if is_exhaustion(case.finding):
+        return False
     streak = 1 + len(case.repeats)
     return streak <= LONGEST_BAD_LUCK and not is_beyond_chance(streak, streak, failures / runs)
 

@@ -95,6 +95,8 @@ TWINS = {
     "exception, signal": (OUTPUTS["script"], "ci/run.sh: line 9:  1470 Segmentation fault      ./bench"),
     "script, test": (OUTPUTS["script"], IN_A_TEST),
     "build, run": (OUTPUTS["lint"], OVERFLOW),
+    "run, build": (OVERFLOW, f"test ok ... ok\n{OUTPUTS['link']}"),
+    "panic, tests": ("thread 'main' panicked at src/main.rs:4:5:\nthe queue is closed\n", OUTPUTS["pytest"]),
 }
 
 

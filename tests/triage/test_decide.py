@@ -118,6 +118,7 @@ CASES = [
     ("6a", NETWORK_IN_TEST, AGAIN | SEEN, "infra tentative"),
     ("6c", TEST, AGAIN | OFTEN, "flaky tentative"),
     ("6c", CRASH, AGAIN | OFTEN_ON_BASE, "flaky tentative"),
+    ("6d", replace(FULL_DISK, test="test_a", tests=("test_a",)), AGAIN | OFTEN, "legit confirmed"),
     ("6d", TEST, AGAIN | OFTEN | CHANGED, "legit confirmed"),
     ("6d", TEST, AGAIN | {"flake": Flake("main", 2, 4, "url")}, "legit confirmed"),
     ("6d", TEST, AGAIN | {"flake": Flake("main", 10, 40, "url", Surge(6, 6))}, "legit confirmed"),
