@@ -78,9 +78,11 @@ class Story:
 def undisturbed(folder: Path, seed: int, deliveries: int) -> dict[int, Any]:
     with InlineWorld(folder) as world:
         story = Story(world, seed, deliveries)
+        world.wait(minutes=5)
+        # The downloads fail alike, which is an outage. The first reruns that pass release the others.
         for _ in range(2):
-            world.wait(minutes=5)
             story.finish_reruns()
+            world.wait(minutes=5)
         return story.ending()
 
 
