@@ -7,7 +7,8 @@ from typing import Any
 
 from gpu_probes.checkout import Checkout, checked_out, output_check
 from gpu_probes.experiment import CannotTellError, Experiment
-from gpu_probes.models import MAX_TEXT, TEST_PLACEHOLDER, Check, Outcome, ProbeResult, Reading, Replay, Side
+from gpu_probes.models import MAX_TEXT, Check, Outcome, ProbeResult, Reading, Replay, Side
+from gpu_probes.models.replay import TEST_PLACEHOLDER
 from gpu_probes.process import Finished
 
 # A test that crashes has failed. One that is killed, as for lack of memory, has shown nothing.

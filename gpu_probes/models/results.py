@@ -1,0 +1,43 @@
+"""What every probe answers. A probe with a result of its own has a field under its name."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from gpu_probes.models.environment import Environment
+from gpu_probes.models.messages import MAX_TEXT, Message, one_line
+from gpu_probes.models.replay import Replay
+
+
+class Outcome(StrEnum):
+    REPRODUCED = "reproduced"
+    NOT_REPRODUCED = "not_reproduced"
+    INCONCLUSIVE = "inconclusive"
+
+
+@dataclass(frozen=True)
+class Check(Message):
+    name: str
+    ok: bool
+    detail: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "detail", self.detail[:MAX_TEXT])
+
+
+@dataclass(frozen=True)
+class ProbeResult(Message):
+    probe: str
+    outcome: Outcome
+    # One line of Markdown.
+    summary: str
+    checks: tuple[Check, ...] = ()
+    environment: Environment = field(default_factory=Environment)
+    measurements: dict[str, Any] = field(default_factory=dict)
+    replay: Replay | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "summary", one_line(self.summary))
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {"replay": self.replay and self.replay.to_json()}
