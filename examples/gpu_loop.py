@@ -152,9 +152,10 @@ def open_samples(hub: Hub, real: spgemm.Sample) -> list[Sample]:
 
 
 def run(wrapper: str) -> None:
-    environment, problem = launch.inspect_machine()
-    if problem:
-        raise SystemExit(f"This needs a GPU. {problem}")
+    found = launch.inspect_machine()
+    if found.problem:
+        raise SystemExit(f"This needs a GPU. {found.problem}")
+    environment = found.environment
     print(f"{environment.label}, driver {environment.driver}, cuSPARSE {environment.cusparse}", flush=True)
     with Loop() as loop:
         loop.start_service()

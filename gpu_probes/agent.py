@@ -10,7 +10,6 @@ from threading import Event, Thread
 from gpu_probes import launch
 from gpu_probes.client import Client, Lease, RevokedError, ServiceError
 from gpu_probes.models import (
-    PROBES,
     Capabilities,
     InvalidValueError,
     Outcome,
@@ -19,6 +18,7 @@ from gpu_probes.models import (
     one_line,
     quoted,
 )
+from gpu_probes.offers import offered_probes
 from gpu_probes.policy import Policy
 
 log = logging.getLogger(__name__)
@@ -82,15 +82,14 @@ class Agent:
         return not self._busy
 
     def _inspect(self) -> Capabilities:
-        environment, problem = launch.inspect_machine()
-        if problem:
-            log.warning("Offering only the health probe: %s", problem)
-            return Capabilities(environment, ("health",), self.ci_runners)
-        repositories = self.policy.replay_repositories if self.policy.replay_wrapper else ()
-        probes = tuple(probe for probe in PROBES if probe != "replay" or repositories)
-        capabilities = Capabilities(environment, probes, self.ci_runners, repositories)
+        found = launch.inspect_machine()
+        probes = offered_probes(found.cuda, self.policy, expects_gpus=bool(self.expected_gpus))
+        repositories = self.policy.replay_repositories if "replay" in probes else ()
+        capabilities = Capabilities(found.environment, probes, self.ci_runners, repositories)
         if capabilities != self._capabilities:
-            log.info("Offering %s on %s", ", ".join(probes), environment.label)
+            if found.problem:
+                log.warning("No probe that needs CUDA can run: %s", found.problem)
+            log.info("Offering %s on %s", ", ".join(probes) or "nothing", found.environment.label)
         return capabilities
 
     def _work(self) -> bool:

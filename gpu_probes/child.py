@@ -13,6 +13,7 @@ from typing import Any
 from gpu_probes import machine, nvml
 from gpu_probes.experiment import CannotTellError, Experiment
 from gpu_probes.models import Check, Environment, Outcome, ProbeRequest, ProbeResult
+from gpu_probes.offers import Cuda, Inspection
 from gpu_probes.policy import Policy
 
 # The parent enforces the time limit. This much later the child ends itself, in case the parent was killed.
@@ -27,12 +28,15 @@ def _probe(job: dict[str, Any], report: Callable[..., None]) -> ProbeResult:
 
     experiment = Experiment(request, Policy(**job["policy"]), Environment(), begin)
     try:
-        machine.require_packages()
+        if not request.kind.needs_gpu:
+            experiment.environment = machine.describe_if_any()
+        else:
+            machine.require_packages()
+            # To `health`, a driver that does not start is a finding, so it makes that attempt itself.
+            if request.probe != "health":
+                experiment.environment = machine.describe()
+        begin(None)
         probe = importlib.import_module(f"gpu_probes.probes.{request.probe.replace('-', '_')}")
-        # To `health`, a driver that does not start is a finding, so it makes that attempt itself.
-        if request.probe != "health":
-            experiment.environment = machine.describe()
-            begin(None)
         result: ProbeResult = probe.run(experiment)
     except CannotTellError as error:
         checks = error.checks or (Check("can run here", False, str(error)),)
@@ -40,12 +44,14 @@ def _probe(job: dict[str, Any], report: Callable[..., None]) -> ProbeResult:
     return result
 
 
-def _inspect() -> dict[str, Any]:
+def _inspect() -> Inspection:
     try:
         machine.require_packages()
-        return {"environment": machine.describe().to_json(), "problem": None}
-    except CannotTellError as error:
-        return {"environment": {}, "problem": str(error)}
+        return Inspection(machine.describe(), Cuda.WORKS)
+    except machine.PackageError as error:
+        return Inspection(Environment(), Cuda.NO_PACKAGES, str(error))
+    except machine.DriverError as error:
+        return Inspection(Environment(), Cuda.NO_GPU if error.absent else Cuda.BROKEN, str(error))
 
 
 def main(job_file: Path, report_file: Path) -> None:
@@ -59,7 +65,7 @@ def main(job_file: Path, report_file: Path) -> None:
     if job["task"] == "busy":
         report(answer=any(nvml.busy(bus) for bus in job["buses"]))
     elif job["task"] == "inspect":
-        report(answer=_inspect())
+        report(answer=_inspect().to_json())
     else:
         report(answer=_probe(job, report).to_json())
 

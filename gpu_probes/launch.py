@@ -13,6 +13,7 @@ from typing import Any
 
 from gpu_probes import process
 from gpu_probes.models import Check, Environment, Outcome, ProbeRequest, ProbeResult, quoted
+from gpu_probes.offers import Cuda, Inspection
 from gpu_probes.policy import Policy
 
 # These two ask whether the machine works, so for them a GPU step that never returns is an answer.
@@ -48,12 +49,11 @@ def run_probe(request: ProbeRequest, policy: Policy, stop: Event | None = None) 
     return replace(result, measurements=result.measurements | {"seconds": round(time.monotonic() - started, 2)})
 
 
-def inspect_machine() -> tuple[Environment, str | None]:
-    """The machine, and what keeps it from running probes, if anything."""
+def inspect_machine() -> Inspection:
     answer = _run_child("inspect", {}, _INSPECTION_SECONDS).report.get("answer")
     if answer is None:
-        return Environment(), "The GPU driver crashed or did not answer"
-    return Environment.from_json(answer["environment"]), answer["problem"]
+        return Inspection(Environment(), Cuda.BROKEN, "The GPU driver crashed or did not answer")
+    return Inspection.from_json(answer)
 
 
 def gpus_busy(environment: Environment) -> bool:

@@ -32,6 +32,10 @@ class DriverError(CannotTellError):
         super().__init__(f"No usable GPU: {quoted(cause)}{advice}")
 
 
+class PackageError(CannotTellError):
+    """A package that GPU work needs is missing."""
+
+
 def require_packages() -> None:
     for module, package in _PACKAGES.items():
         try:
@@ -39,7 +43,7 @@ def require_packages() -> None:
         except ImportError as error:
             missing = isinstance(error, ModuleNotFoundError)
             cause = "is not installed" if missing else f"does not load ({quoted(str(error).replace('=', ''))})"
-            raise CannotTellError(f"{package} {cause}; on a machine with an NVIDIA GPU, run {INSTALL}") from None
+            raise PackageError(f"{package} {cause}; on a machine with an NVIDIA GPU, run {INSTALL}") from None
 
 
 def describe() -> Environment:
@@ -50,6 +54,19 @@ def describe() -> Environment:
     except runtime.CUDARuntimeError as error:
         raise DriverError(error.status, str(error)) from None
     return Environment(gpus, nvml.driver_version(), _dotted(runtime.driverGetVersion()), _toolkit(), _cusparse())
+
+
+def describe_if_any() -> Environment:
+    """For a probe that needs no GPU. A driver that is there but fails is still an error: it would fail any test."""
+    try:
+        require_packages()
+        return describe()
+    except PackageError:
+        return Environment()
+    except DriverError as error:
+        if error.absent:
+            return Environment()
+        raise
 
 
 def _gpu(index: int) -> Gpu:

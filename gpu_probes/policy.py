@@ -18,10 +18,10 @@ class Policy:
     time_limit: float | None = None
 
     def seconds_for(self, request: ProbeRequest) -> float:
-        return self.time_limit or (REPLAY_SECONDS if request.probe == "replay" else PROBE_SECONDS)
+        return self.time_limit or (REPLAY_SECONDS if request.kind.runs_code else PROBE_SECONDS)
 
     def refusal(self, request: ProbeRequest) -> str | None:
-        if request.probe != "replay":
+        if not request.kind.runs_code:
             return None
         if request.params["repository"].lower() not in map(str.lower, self.replay_repositories):
             return f"This runner does not allow replay for `{request.params['repository']}` (`--allow-replay`)"

@@ -25,12 +25,11 @@ def real_machine():
 @pytest.fixture
 def gpu(real_machine, tmp_path_factory):
     """The real GPU, to one test at a time even under xdist."""
-    environment, problem = real_machine
-    if problem:
-        pytest.skip(f"needs a GPU: {problem}")
+    if real_machine.problem:
+        pytest.skip(f"needs a GPU: {real_machine.problem}")
     with (tmp_path_factory.getbasetemp().parent / "gpu.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        yield environment
+        yield real_machine.environment
 
 
 @pytest.fixture

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from gpu_probes.models import Capabilities
+from gpu_probes.offers import Cuda, offered_probes
+from gpu_probes.policy import Policy
 
 ANSWER = "return experiment.result(Outcome.NOT_REPRODUCED, repr(experiment.request.params))"
 
@@ -37,6 +39,21 @@ def test_replay_is_offered_for_the_allowed_repositories_only(pretend, service, s
     assert start_agent("--once", "--allow-replay", "acme/solver", "--replay-wrapper", "env").wait() == 0
     assert service.registrations[0]["replay_repositories"] == ["acme/solver"]
     assert "does not allow replay for `acme/other`" in service.results[0]["summary"]
+
+
+@pytest.mark.parametrize(
+    ("cuda", "expects_gpus", "offered"),
+    [
+        (Cuda.WORKS, True, {"ptx-target", "health", "replay"}),
+        (Cuda.NO_PACKAGES, False, {"replay"}),
+        (Cuda.NO_GPU, False, {"health", "replay"}),
+        (Cuda.NO_GPU, True, {"health"}),
+        (Cuda.BROKEN, False, {"health"}),
+    ],
+)
+def test_a_runner_offers_only_what_it_can_run(cuda, expects_gpus, offered):
+    probes = offered_probes(cuda, Policy(("acme/solver",), ("env",)), expects_gpus)
+    assert set(probes) & {"ptx-target", "health", "replay"} == offered
 
 
 def test_a_probe_never_sees_the_token(pretend, service, start_agent, monkeypatch):

@@ -118,6 +118,15 @@ def test_the_agent_refuses_a_wrapper_that_can_read_its_token(project, pretend, s
     assert service.results[0]["summary"] == "The replay wrapper does not hide the runner's token"
 
 
+def test_a_runner_without_cupy_offers_and_runs_replay(project, inject, service, start_agent):
+    inject("sys.modules['cupy'] = None; from gpu_probes import checkout; checkout._try_wrapper = lambda *_: None")
+    service.ask("replay", **project(PASS, FAIL))
+    start_agent("--once", "--allow-replay", "acme/solver", "--replay-wrapper", "env").wait()
+    offered, (result,) = service.registrations[0]["probes"], service.results
+    assert ("replay" in offered, "health" in offered) == (True, False)
+    assert (result["replay"]["reading"], result["environment"]["gpus"]) == ("head-only", [])
+
+
 def test_a_lost_lease_ends_the_command(project, pretend, inject, service, start_agent, tmp_path, wait_until, has_ended):
     inject("from gpu_probes import checkout; checkout._try_wrapper = lambda *_: None")
     file = tmp_path / "running"

@@ -11,7 +11,7 @@ from gpu_probes import launch
 @pytest.mark.gpu
 @pytest.mark.timeout(400)
 def test_the_whole_loop_confirms_three_failures():
-    if problem := launch.inspect_machine()[1]:
+    if problem := launch.inspect_machine().problem:
         pytest.skip(f"needs a GPU: {problem}")
     if os.geteuid():
         pytest.skip("needs root, to replay as another user")
