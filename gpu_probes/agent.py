@@ -1,6 +1,7 @@
 """Pulls probes from the service and runs them, one at a time, whenever the GPUs are idle."""
 
 import logging
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,10 +16,11 @@ from gpu_probes.models import (
     Outcome,
     ProbeRequest,
     ProbeResult,
+    Progress,
     one_line,
     quoted,
 )
-from gpu_probes.offers import offered_probes
+from gpu_probes.offers import Cuda, offered_probes
 from gpu_probes.policy import Policy
 
 log = logging.getLogger(__name__)
@@ -42,6 +44,10 @@ class Agent:
     _busy: bool = field(default=False, init=False)
     _inspect_at: float = field(default=0, init=False)
     _register_at: float = field(default=0, init=False)
+    # Of the running probe.
+    _progress: Progress | None = field(default=None, init=False)
+    # The request of the last bisection whose lease was lost, and how far that had come.
+    _interrupted: tuple[object, Progress] | None = field(default=None, init=False)
 
     def run_forever(self) -> None:
         """Ends only with RevokedError."""
@@ -71,18 +77,24 @@ class Agent:
     def _ready(self) -> bool:
         """Keeps the service's picture of this machine current, and says whether the GPUs are free."""
         if self._capabilities is None or time.monotonic() >= self._inspect_at:
-            self._capabilities = self._inspect()
-            self._inspect_at, self._register_at = time.monotonic() + INSPECT_SECONDS, 0
+            self._capabilities, self._register_at = self._inspect(), 0
         if time.monotonic() >= self._register_at:
             self.client.register(self._capabilities)
             self._register_at = time.monotonic() + REGISTER_SECONDS
+        if self.policy.launcher:
+            return True  # Its scheduler knows which GPUs are free.
         was_busy, self._busy = self._busy, launch.gpus_busy(self._capabilities.environment)
         if self._busy and not was_busy:
             log.info("Waiting until no job uses the GPU")
         return not self._busy
 
     def _inspect(self) -> Capabilities:
-        found = launch.inspect_machine()
+        if self.policy.launcher:
+            log.info("Waiting for the launcher, to see what machine it gives")
+        found = launch.inspect_machine(self.policy)
+        # Through a launcher each look costs an allocation, so one that succeeded is not repeated.
+        is_final = self.policy.launcher and found.cuda not in (Cuda.BROKEN, Cuda.UNREACHED)
+        self._inspect_at = math.inf if is_final else time.monotonic() + INSPECT_SECONDS
         probes = offered_probes(found.cuda, self.policy, expects_gpus=bool(self.expected_gpus))
         repositories = self.policy.replay_repositories if "replay" in probes else ()
         capabilities = Capabilities(found.environment, probes, self.ci_runners, repositories)
@@ -96,14 +108,27 @@ class Agent:
         lease = self.client.lease()
         if lease is None:
             return False
+        self._progress = self._saved_progress(lease)
         with self._heartbeats(lease) as lost:
             result = self._answer(lease, lost)
             log.info("%s: %s: %s", result.probe, result.outcome, result.summary)
             if lost.is_set() or not self._deliver(lease, result):
                 log.info("The lease had ended, so the result was dropped")
-        if result.probe == "health" or result.outcome is Outcome.INCONCLUSIVE:
+                if self._progress and self._progress.bisect:
+                    self._interrupted = lease.request, self._progress
+        if not self.policy.launcher and (result.probe == "health" or result.outcome is Outcome.INCONCLUSIVE):
             self._inspect_at = 0  # The machine may have broken, or recovered.
         return True
+
+    def _saved_progress(self, lease: Lease) -> Progress | None:
+        """Our own or the service's, whichever has come further."""
+        saved = [lease.progress] if lease.progress else []
+        if self._interrupted and self._interrupted[0] == lease.request:
+            saved, self._interrupted = [self._interrupted[1], *saved], None
+        return max(saved, key=lambda progress: progress.bisect.builds if progress.bisect else 0, default=None)
+
+    def _note(self, progress: Progress) -> None:
+        self._progress = progress
 
     def _answer(self, lease: Lease, lost: Event) -> ProbeResult:
         try:
@@ -114,7 +139,7 @@ class Agent:
             return ProbeResult(one_line(str(probe), 80), Outcome.INCONCLUSIVE, summary)
         if request.probe == "health" and self.expected_gpus:
             request = ProbeRequest("health", request.params | {"gpus": self.expected_gpus})
-        return launch.run_probe(request, self.policy, lost)
+        return launch.run_probe(request, self.policy, lost, self._note, self._progress)
 
     def _deliver(self, lease: Lease, result: ProbeResult) -> bool:
         for failures in range(_DELIVERY_ATTEMPTS - 1):
@@ -133,7 +158,7 @@ class Agent:
         def beat() -> None:
             while not lost.is_set() and not done.wait(min(lease.seconds, 3 * REGISTER_SECONDS) / 3):
                 try:
-                    if not self.client.heartbeat(lease):
+                    if not self.client.heartbeat(lease, self._progress):
                         lost.set()
                 except RevokedError as error:
                     revocations.append(error)

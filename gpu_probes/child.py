@@ -1,22 +1,24 @@
-"""The child process of `launch`: reads a job file, does the task, and writes a report file."""
+"""The child process of `launch`: reads a job from standard input, does the task, and reports on standard output."""
 
 import importlib
 import json
 import math
+import os
 import signal
 import sys
-import time
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
+from threading import Thread
 from typing import Any
 
-from gpu_probes import machine, nvml
+from gpu_probes import machine, nvml, reports
+from gpu_probes.budget import BudgetSpentError
 from gpu_probes.experiment import CannotTellError, Experiment
-from gpu_probes.models import Check, Environment, Outcome, ProbeRequest, ProbeResult
+from gpu_probes.models import Check, Environment, Outcome, ProbeRequest, ProbeResult, Progress
 from gpu_probes.offers import Cuda, Inspection
 from gpu_probes.policy import Policy
 
-# The parent enforces the time limit. This much later the child ends itself, in case the parent was killed.
+# The parent enforces the time limit. This much later the child ends itself, in case the parent is stuck.
 _ORPHAN_SECONDS = 30
 
 
@@ -24,9 +26,17 @@ def _probe(job: dict[str, Any], report: Callable[..., None]) -> ProbeResult:
     request = ProbeRequest.from_json(job["request"])
 
     def begin(step: str | None) -> None:
-        report(step=step, began=time.monotonic(), environment=experiment.environment.to_json())
+        report(step=step, environment=experiment.environment.to_json())
 
-    experiment = Experiment(request, Policy(**job["policy"]), Environment(), begin)
+    def tell(progress: Progress) -> None:
+        report(progress=progress.to_json())
+
+    saved = Progress.from_json(job["saved"]) if job["saved"] else None
+    experiment = Experiment(request, Policy(**job["policy"]), Environment(), begin, tell, saved)
+    if request.kind.runs_code:
+        # Unwinding ends the running command, which has a process group of its own, and removes the checkout.
+        for number in (signal.SIGTERM, signal.SIGALRM):
+            signal.signal(number, lambda *_: sys.exit(1))
     try:
         if not request.kind.needs_gpu:
             experiment.environment = machine.describe_if_any()
@@ -38,6 +48,8 @@ def _probe(job: dict[str, Any], report: Callable[..., None]) -> ProbeResult:
         begin(None)
         probe = importlib.import_module(f"gpu_probes.probes.{request.probe.replace('-', '_')}")
         result: ProbeResult = probe.run(experiment)
+    except BudgetSpentError as error:
+        return experiment.result(Outcome.INCONCLUSIVE, f"{error} was spent before the test had run at the head")
     except CannotTellError as error:
         checks = error.checks or (Check("can run here", False, str(error)),)
         return experiment.result(Outcome.INCONCLUSIVE, str(error), checks)
@@ -54,13 +66,20 @@ def _inspect() -> Inspection:
         return Inspection(Environment(), Cuda.NO_GPU if error.absent else Cuda.BROKEN, str(error))
 
 
-def main(job_file: Path, report_file: Path) -> None:
-    def report(**fields: Any) -> None:
-        draft = report_file.with_suffix(".draft")
-        draft.write_text(json.dumps(fields, allow_nan=False))
-        draft.replace(report_file)
+def _end_with_input() -> None:
+    """The input ends when the parent wants no more from us, or has died. That gets through a launcher too."""
+    while os.read(sys.stdin.fileno(), 1):
+        pass
+    os.kill(os.getpid(), signal.SIGTERM)
 
-    job = json.loads(job_file.read_text())
+
+def main() -> None:
+    report = partial(reports.write, os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
+    # What a library prints must not land in the middle of a report.
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    job = json.loads(sys.stdin.readline())
+    Thread(target=_end_with_input, daemon=True).start()
+    report(started=True)
     signal.alarm(math.ceil(job["seconds"]) + _ORPHAN_SECONDS)
     if job["task"] == "busy":
         report(answer=any(nvml.busy(bus) for bus in job["buses"]))
@@ -71,4 +90,4 @@ def main(job_file: Path, report_file: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main()

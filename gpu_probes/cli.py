@@ -10,10 +10,12 @@ import shutil
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from gpu_probes import launch
+from gpu_probes.display import ProgressLine, result_text
 from gpu_probes.models import (
     PARAMETERS,
     PROBES,
@@ -21,13 +23,15 @@ from gpu_probes.models import (
     Outcome,
     ProbeRequest,
     ProbeResult,
-    one_line,
+    Progress,
     repository_name,
 )
-from gpu_probes.policy import PROBE_SECONDS, REPLAY_SECONDS, TOKEN_VARIABLE, Policy
+from gpu_probes.policy import PROBE_SECONDS, QUEUE_SECONDS, REPLAY_SECONDS, TOKEN_VARIABLE, Policy
 
 FAILED, INCONCLUSIVE, INTERRUPTED = 1, 3, 130
 _MAX_SECONDS = 86_400
+# For these, bad parameters give a result. For the others, scripts rely on the exit status of bad usage.
+_ALWAYS_ANSWER = ("bisect", "stress")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -56,6 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("probe", choices=PROBES)
     run.add_argument("--param", action="append", default=[], metavar="KEY=VALUE", help="repeatable")
     run.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    run.add_argument("--state", type=Path, metavar="FILE", help="saves a bisection's progress, and resumes from it")
     run.set_defaults(command=_run, parser=run)
 
     agent = commands.add_parser("agent", help="run the probes that a citriage service asks for")
@@ -68,10 +73,13 @@ def _parser() -> argparse.ArgumentParser:
     agent.set_defaults(command=_agent, parser=agent)
 
     for command in (run, agent):
-        limits = f"for one probe (default {PROBE_SECONDS}; replay {REPLAY_SECONDS})"
+        limits = f"for one probe (default {PROBE_SECONDS}; {REPLAY_SECONDS} if it runs a repository's code)"
         command.add_argument("--time-limit", type=_seconds, metavar="SECONDS", help=limits)
         command.add_argument("--allow-replay", action="append", default=[], metavar="OWNER/NAME", help="repeatable")
         command.add_argument("--replay-wrapper", default="", metavar="COMMAND", help="confines a repository's code")
+        command.add_argument("--launcher", default="", metavar="COMMAND", help="starts each probe: srun --gres=gpu:1")
+        waiting = f"the longest wait for the launcher (default {QUEUE_SECONDS})"
+        command.add_argument("--queue-limit", type=_seconds, default=QUEUE_SECONDS, metavar="SECONDS", help=waiting)
     return parser
 
 
@@ -86,44 +94,78 @@ def _policy(options: argparse.Namespace) -> Policy:
         repositories = tuple(map(repository_name, options.allow_replay))
     except InvalidValueError as error:
         raise InvalidValueError(f"--allow-replay: {error}") from None
-    wrapper = _wrapper(options.replay_wrapper)
+    launcher = _command("--launcher", options.launcher)
+    wrapper = _command("--replay-wrapper", options.replay_wrapper, runs_elsewhere=bool(launcher))
     if repositories and not wrapper:
         raise InvalidValueError("--allow-replay needs --replay-wrapper, such as a container or another user")
-    return Policy(repositories, wrapper, time_limit=options.time_limit)
+    return Policy(
+        repositories, wrapper, time_limit=options.time_limit, launcher=launcher, queue_limit=options.queue_limit
+    )
 
 
-def _wrapper(command: str) -> tuple[str, ...]:
+def _command(flag: str, command: str, *, runs_elsewhere: bool = False) -> tuple[str, ...]:
     try:
         words = shlex.split(command)
     except ValueError as error:
-        raise InvalidValueError(f"--replay-wrapper: {error}") from None
+        raise InvalidValueError(f"{flag}: {error}") from None
     if not words:
         return ()
     # An absolute path, because the wrapper starts in the checkout, where a relative one would name the PR's file.
     if program := shutil.which(words[0]):
         return str(Path(program).absolute()), *words[1:]
-    raise InvalidValueError(f"--replay-wrapper: the program {words[0]!r} was not found")
+    if runs_elsewhere and Path(words[0]).is_absolute():
+        return tuple(words)
+    advice = "; if it is only on the launcher's machines, give its full path" if runs_elsewhere else ""
+    raise InvalidValueError(f"{flag}: the program {words[0]!r} was not found{advice}")
 
 
 def _run(options: argparse.Namespace) -> int:
     if malformed := [param for param in options.param if "=" not in param]:
         raise InvalidValueError(f"--param {malformed[0]!r}: expected KEY=VALUE")
-    request = ProbeRequest(options.probe, dict(param.split("=", 1) for param in options.param))
-    result = launch.run_probe(request, _policy(options))
-    print(json.dumps(result.to_json()) if options.json else _text(result))
+    if options.state and options.probe != "bisect":
+        raise InvalidValueError("--state: only bisect can be resumed")
+    try:
+        request = ProbeRequest(options.probe, dict(param.split("=", 1) for param in options.param))
+    except InvalidValueError as error:
+        if options.probe not in _ALWAYS_ANSWER:
+            raise
+        result = ProbeResult(options.probe, Outcome.INCONCLUSIVE, f"Bad parameters: {error}")
+    else:
+        result = _run_in_view(request, _policy(options), options.state)
+    print(json.dumps(result.to_json()) if options.json else result_text(result))
     if result.outcome is Outcome.INCONCLUSIVE:
         return INCONCLUSIVE
     return FAILED if result.outcome is Outcome.REPRODUCED and result.probe in launch.MACHINE_PROBES else 0
 
 
-def _text(result: ProbeResult) -> str:
-    machine = f" on {result.environment.label}" if result.environment.gpus else ""
-    lines = [f"{result.probe}: {result.outcome.replace('_', ' ')}{machine}", result.summary]
-    for check in result.checks:
-        lines.append(f"  {'yes' if check.ok else 'no ':3}  {check.name}")
-        details = [line for line in map(one_line, check.detail.splitlines()) if line and line != result.summary]
-        lines += [f"         {line}" for line in details]
-    return "\n".join(lines)
+def _run_in_view(request: ProbeRequest, policy: Policy, state: Path | None) -> ProbeResult:
+    saved = _load(state) if state else None
+    with closing(ProgressLine(sys.stderr)) as line:
+
+        def on_progress(progress: Progress) -> None:
+            line.show(progress.text)
+            if state and progress.bisect:
+                _save(state, progress)
+
+        return launch.run_probe(request, policy, on_progress=on_progress, saved=saved)
+
+
+def _load(state: Path) -> Progress | None:
+    try:
+        text = state.read_text() if state.exists() else ""
+        return Progress.from_json(json.loads(text)) if text else None
+    except (OSError, ValueError) as error:
+        raise InvalidValueError(f"--state: {state} does not hold a bisection's progress: {error}") from None
+
+
+def _save(state: Path, progress: Progress) -> None:
+    # Replaced whole, so that an interruption leaves the last good one.
+    draft = state.with_name(f"{state.name}.draft")
+    try:
+        draft.write_text(json.dumps(progress.to_json()))
+        draft.replace(state)
+    except OSError as error:
+        raise InvalidValueError(f"--state: cannot write {state}: {error.strerror}") from None
 
 
 def _agent(options: argparse.Namespace) -> int:

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import httpx
 
-from gpu_probes.models import Capabilities, ProbeResult, one_line
+from gpu_probes.models import Capabilities, InvalidValueError, ProbeResult, Progress, one_line
 
 _TIMEOUT_SECONDS = 20
 
@@ -25,6 +25,16 @@ class Lease:
     seconds: int
     # Not validated yet, so that a request that this version cannot read still gets an answer.
     request: Any
+    # What the last runner that held this probe said in a heartbeat, if the service kept that.
+    progress: Progress | None = None
+
+
+def _progress(data: Any) -> Progress | None:
+    """Progress that this version cannot read costs only time: the probe starts again."""
+    try:
+        return Progress.from_json(data)
+    except InvalidValueError:
+        return None
 
 
 class Client:
@@ -45,14 +55,15 @@ class Client:
         try:
             body = response.json()
             if isinstance(body["lease"], str) and body["lease"] and isinstance(body["seconds"], int):
-                return Lease(body["lease"], max(body["seconds"], 1), body["request"])
+                return Lease(body["lease"], max(body["seconds"], 1), body["request"], _progress(body.get("progress")))
         except (ValueError, KeyError, TypeError):
             pass
         raise ServiceError("the reply to a request for work is not a lease")
 
-    def heartbeat(self, lease: Lease) -> bool:
+    def heartbeat(self, lease: Lease, progress: Progress | None = None) -> bool:
         """False when the lease is lost."""
-        return self._send("POST", f"/leases/{quote(lease.id, safe='')}/heartbeat", (204, 409)).status_code == 204
+        path, body = f"/leases/{quote(lease.id, safe='')}/heartbeat", progress and {"progress": progress.to_json()}
+        return self._send("POST", path, (204, 409), body).status_code == 204
 
     def deliver(self, lease: Lease, result: ProbeResult) -> bool:
         """False when the lease is gone. Safe to repeat."""

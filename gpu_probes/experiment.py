@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from gpu_probes.models import Check, Environment, Outcome, ProbeRequest, ProbeResult, Replay
+from gpu_probes.models import Check, Environment, Outcome, ProbeRequest, ProbeResult, Progress, Replay
 from gpu_probes.policy import Policy
 
 
@@ -23,6 +23,9 @@ class Experiment:
     environment: Environment
     # Names the GPU work that starts now, so that a hang can be laid at its door. None: the work is not the GPU's.
     begin: Callable[[str | None], None] = lambda step: None
+    report: Callable[[Progress], None] = lambda progress: None
+    # What an earlier attempt at this request last reported.
+    saved: Progress | None = None
 
     def result(
         self,

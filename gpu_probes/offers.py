@@ -15,6 +15,8 @@ class Cuda(StrEnum):
     NO_PACKAGES = "no-packages"
     NO_GPU = "no-gpu"
     BROKEN = "broken"
+    # The launcher started nothing.
+    UNREACHED = "unreached"
 
 
 @dataclass(frozen=True)
@@ -36,4 +38,4 @@ def offered_probes(cuda: Cuda, policy: Policy, expects_gpus: bool) -> tuple[str,
             return cuda is Cuda.WORKS
         return cuda is not Cuda.BROKEN
 
-    return tuple(name for name, probe in BY_NAME.items() if can_run(probe))
+    return tuple(name for name, probe in BY_NAME.items() if cuda is not Cuda.UNREACHED and can_run(probe))

@@ -5,11 +5,11 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Event
+from typing import IO
 
 KEPT_OUTPUT_BYTES = 1 << 20
 _POLL_SECONDS = 0.05
@@ -17,7 +17,7 @@ _POLL_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class Finished:
-    # Negative for a signal. None when the time ran out or `stop` was set.
+    # Negative for a signal. None when the time ran out or `should_stop` said so.
     status: int | None
     output: str
 
@@ -32,29 +32,39 @@ def run(
     seconds: float,
     cwd: Path,
     env: Mapping[str, str],
-    stop: Event | None = None,
+    should_stop: Callable[[], bool] = lambda: False,
+    ask_to_end: Callable[[], bool] = lambda: False,
     grace_seconds: float = 2,
+    stdin: IO[bytes] | None = None,
+    stdout: IO[bytes] | None = None,
 ) -> Finished:
-    """Raises OSError if the command cannot be started."""
+    """Raises OSError if the command cannot be started.
+
+    If `ask_to_end` returns True, the command gets time to end before it is signalled. With `stdout`, the output is
+    only its standard error.
+    """
     process = subprocess.Popen(
         argv,
         cwd=cwd,
         env=env,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
+        stdin=stdin or subprocess.DEVNULL,
+        stdout=stdout or subprocess.PIPE,
+        stderr=subprocess.PIPE if stdout else subprocess.STDOUT,
         start_new_session=True,
     )
-    assert process.stdout is not None
+    pipe = process.stdout or process.stderr
+    assert pipe is not None
     deadline, output = time.monotonic() + seconds, bytearray()
-    with process.stdout as pipe:
+    with pipe:
         try:
             # The command's exit ends the wait, not the pipe's: a daemon that it started may hold that open.
-            while process.poll() is None and time.monotonic() < deadline and not (stop and stop.is_set()):
+            while process.poll() is None and time.monotonic() < deadline and not should_stop():
                 if not _read(pipe.fileno(), output, _POLL_SECONDS):
                     _wait(process, _POLL_SECONDS)
             status = process.poll()
         finally:
+            if ask_to_end():
+                _wait(process, grace_seconds)
             _end_group(process, grace_seconds)
         _read(pipe.fileno(), output, 0)
     return Finished(status, output.replace(b"\0", b"").decode(errors="replace"))

@@ -43,6 +43,8 @@ def _decode(hint: Any, value: Any, name: str) -> Any:
         return tuple(_decode(get_args(hint)[0], item, name) for item in value)
     if issubclass(kind, StrEnum) and value in list(kind):
         return kind(value)
+    if kind is float and type(value) is int and abs(value) < 2**53:
+        return float(value)
     if type(value) is kind and (kind not in (str, dict) or len(value) <= MAX_TEXT):
         return value
     raise InvalidValueError(f"{name} is {repr(value)[:80]}: wrong type, or too long")

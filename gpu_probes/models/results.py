@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from gpu_probes.models.bisect import Bisection
 from gpu_probes.models.environment import Environment
 from gpu_probes.models.messages import MAX_TEXT, Message, one_line
 from gpu_probes.models.replay import Replay
+from gpu_probes.models.stress import Stress
 
 
 class Outcome(StrEnum):
@@ -35,9 +37,17 @@ class ProbeResult(Message):
     environment: Environment = field(default_factory=Environment)
     measurements: dict[str, Any] = field(default_factory=dict)
     replay: Replay | None = None
+    bisect: Bisection | None = None
+    stress: Stress | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "summary", one_line(self.summary))
 
+    @property
+    def culprit(self) -> str | None:
+        return self.bisect.culprit if self.bisect and self.outcome is Outcome.REPRODUCED else None
+
     def to_json(self) -> dict[str, Any]:
-        return super().to_json() | {"replay": self.replay and self.replay.to_json()}
+        # These have fields that are computed.
+        own = {"replay": self.replay and self.replay.to_json(), "stress": self.stress and self.stress.to_json()}
+        return super().to_json() | own | {"culprit": self.culprit}

@@ -97,6 +97,8 @@ class Service(ThreadingHTTPServer):
         self.url, self.token = f"http://127.0.0.1:{self.server_port}", TOKEN
         self.waiting, self.registrations, self.results, self.calls = [], [], [], []
         self.lease_seconds = 1
+        # What heartbeats brought, and what each lease has besides the request.
+        self.progress, self.lease_extras = [], {}
         # By the path's last word: replies to give before behaving again. None drops the connection.
         self.mishaps = {}
 
@@ -107,12 +109,15 @@ class Service(ThreadingHTTPServer):
         action = path.rpartition("/")[2]
         if self.mishaps.get(action):
             return self.mishaps[action].pop(0), "not what was expected"
+        if action == "heartbeat" and body:
+            self.progress.append(body["progress"])
         match method, path.split("/")[1:]:
             case "PUT", ["api", "v1", "runner"]:
                 self.registrations.append(body)
                 return 200, {}
             case "POST", ["api", "v1", "runner", "leases"] if self.waiting:
-                return 200, {"lease": "lease-1", "seconds": self.lease_seconds, "request": self.waiting.pop(0)}
+                lease = {"lease": "lease-1", "seconds": self.lease_seconds, "request": self.waiting.pop(0)}
+                return 200, lease | self.lease_extras
             case "POST", ["api", "v1", "runner", "leases"] | ["api", "v1", "runner", "leases", "lease-1", "heartbeat"]:
                 return 204, None
             case "PUT", ["api", "v1", "runner", "leases", "lease-1", "result"]:

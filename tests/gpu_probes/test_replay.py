@@ -11,7 +11,7 @@ from examples import spgemm_repository
 from gpu_probes.experiment import CannotTellError, Experiment
 from gpu_probes.models import Environment, Outcome, ProbeRequest, Reading
 from gpu_probes.policy import Policy
-from gpu_probes.probes.replay import replay
+from gpu_probes.probes import replay
 
 POLICY = Policy(("acme/solver",), ("env",))
 PASS, FAIL = "true", 'echo "FAILED $1"; exit 1'
@@ -42,7 +42,7 @@ def project(tmp_path):
 
 
 def run(params, policy=POLICY):
-    return replay(Experiment(ProbeRequest("replay", params), policy, Environment()))
+    return replay.run(Experiment(ProbeRequest("replay", params), policy, Environment()))
 
 
 @pytest.mark.parametrize(
