@@ -1,6 +1,7 @@
 """The pages about tests."""
 
 from collections import Counter
+from collections.abc import Hashable
 from typing import Annotated
 from uuid import uuid4
 
@@ -80,7 +81,9 @@ def one_test(view: Reader, test: str, environment: str = "") -> HTMLResponse:
     project = view.project
     with project.read() as session:
         (item,) = list_tests(project, session, known_test(project, session, test, view.is_writer))
-        environments = sorted(environments_of(project, session, item), key=lambda each: each.label != environment)
+        key: Hashable = ("environments", item.test.number, *item.by_environment)
+        found = kept(project, session, key, lambda: environments_of(project, session, item))
+        environments = sorted(found, key=lambda each: each.label != environment)
         shown = environments[:HISTORIES_SHOWN]
         key = ("histories", item.test.number, item.health, *shown)
         return view.page(
