@@ -12,7 +12,7 @@ demo: $(INSTALLED)
 
 # Many tests wait on real processes, so two cores keep three of them busy.
 test: $(INSTALLED)
-	$(BIN)/pytest -n 3
+	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
