@@ -95,7 +95,7 @@ class Agent:
         # Through a launcher each look costs an allocation, so one that succeeded is not repeated.
         is_final = self.policy.launcher and found.cuda not in (Cuda.BROKEN, Cuda.UNREACHED)
         self._inspect_at = math.inf if is_final else time.monotonic() + INSPECT_SECONDS
-        probes = offered_probes(found.cuda, self.policy, expects_gpus=bool(self.expected_gpus))
+        probes = offered_probes(found.cuda, self.policy, bool(self.expected_gpus), found.has_sanitizer)
         repositories = self.policy.replay_repositories if "replay" in probes else ()
         capabilities = Capabilities(found.environment, probes, self.ci_runners, repositories)
         if capabilities != self._capabilities:

@@ -21,6 +21,7 @@ _FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
 _GIT_SECONDS = 600
 _WRAPPER_SECONDS = 120
 _CLEANUP_SECONDS = 30
+_VERSION_SECONDS = 30
 # What a wrapper and a CUDA program need to start. Nothing else is passed on.
 _PASSED_VARIABLES = (
     "PATH",
@@ -72,6 +73,13 @@ def checked_out(clone_url: str, sha: str, side: str, policy: Policy, budget: Bud
             # What the wrapper's user made, only that user can remove.
             with suppress(CannotTellError):
                 checkout.run(["find", ".", "-mindepth", "1", "-delete"], _CLEANUP_SECONDS)
+
+
+def wrapper_has(program: str, policy: Policy) -> bool:
+    """Asked in an empty folder, so that no repository can stand in for the program."""
+    with tempfile.TemporaryDirectory(prefix="replay-") as folder:
+        Path(folder).chmod(0o755)
+        return Checkout(Path(folder), policy.replay_wrapper).run([program, "--version"], _VERSION_SECONDS).status == 0
 
 
 def _try_wrapper(checkout: Checkout, token_paths: Sequence[str]) -> None:

@@ -13,10 +13,12 @@ from typing import Any
 
 from gpu_probes import machine, nvml, reports
 from gpu_probes.budget import BudgetSpentError
+from gpu_probes.checkout import wrapper_has
 from gpu_probes.experiment import CannotTellError, Experiment
 from gpu_probes.models import Check, Environment, Outcome, ProbeRequest, ProbeResult, Progress
 from gpu_probes.offers import Cuda, Inspection
 from gpu_probes.policy import Policy
+from gpu_probes.probes import sanitize
 
 # The parent enforces the time limit. This much later the child ends itself, in case the parent is stuck.
 _ORPHAN_SECONDS = 30
@@ -38,7 +40,7 @@ def _probe(job: dict[str, Any], report: Callable[..., None]) -> ProbeResult:
         for number in (signal.SIGTERM, signal.SIGALRM):
             signal.signal(number, lambda *_: sys.exit(1))
     try:
-        if not request.kind.needs_gpu:
+        if request.kind.runs_code:
             experiment.environment = machine.describe_if_any()
         else:
             machine.require_packages()
@@ -56,14 +58,21 @@ def _probe(job: dict[str, Any], report: Callable[..., None]) -> ProbeResult:
     return result
 
 
-def _inspect() -> Inspection:
+def _inspect(policy: Policy) -> Inspection:
     try:
         machine.require_packages()
-        return Inspection(machine.describe(), Cuda.WORKS)
+        return Inspection(machine.describe(), Cuda.WORKS, has_sanitizer=_has_sanitizer(policy))
     except machine.PackageError as error:
         return Inspection(Environment(), Cuda.NO_PACKAGES, str(error))
     except machine.DriverError as error:
         return Inspection(Environment(), Cuda.NO_GPU if error.absent else Cuda.BROKEN, str(error))
+
+
+def _has_sanitizer(policy: Policy) -> bool:
+    try:
+        return bool(policy.replay_wrapper) and wrapper_has(sanitize.PROGRAM, policy)
+    except CannotTellError:
+        return False
 
 
 def _end_with_input() -> None:
@@ -84,7 +93,7 @@ def main() -> None:
     if job["task"] == "busy":
         report(answer=any(nvml.busy(bus) for bus in job["buses"]))
     elif job["task"] == "inspect":
-        report(answer=_inspect().to_json())
+        report(answer=_inspect(Policy(**job["policy"])).to_json())
     else:
         report(answer=_probe(job, report).to_json())
 

@@ -31,7 +31,7 @@ from gpu_probes.policy import PROBE_SECONDS, QUEUE_SECONDS, REPLAY_SECONDS, TOKE
 FAILED, INCONCLUSIVE, INTERRUPTED = 1, 3, 130
 _MAX_SECONDS = 86_400
 # For these, bad parameters give a result. For the others, scripts rely on the exit status of bad usage.
-_ALWAYS_ANSWER = ("bisect", "stress")
+_ALWAYS_ANSWER = ("bisect", "stress", "sanitize")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

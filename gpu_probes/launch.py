@@ -97,7 +97,7 @@ def run_probe(
 def inspect_machine(policy: Policy | None = None) -> Inspection:
     """With a launcher, the machine that it gives."""
     policy = policy or Policy()
-    ending = _run_child({"task": "inspect"}, _INSPECTION_SECONDS, policy)
+    ending = _run_child({"task": "inspect", "policy": asdict(policy)}, _INSPECTION_SECONDS, policy)
     if "answer" in ending.report:
         return Inspection.from_json(ending.report["answer"])
     if fault := _launcher_fault(ending, policy):

@@ -25,11 +25,15 @@ class Inspection(Message):
     cuda: Cuda
     # Why CUDA does not work.
     problem: str | None = None
+    # compute-sanitizer starts inside the operator's wrapper.
+    has_sanitizer: bool = False
 
 
-def offered_probes(cuda: Cuda, policy: Policy, expects_gpus: bool) -> tuple[str, ...]:
+def offered_probes(cuda: Cuda, policy: Policy, expects_gpus: bool, has_sanitizer: bool = False) -> tuple[str, ...]:
     def can_run(probe: Probe) -> bool:
         if probe.runs_code and not (policy.replay_repositories and policy.replay_wrapper):
+            return False
+        if probe.name == "sanitize" and not has_sanitizer:
             return False
         if probe.name == "health":
             return cuda is not Cuda.NO_PACKAGES

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gpu_probes.models import bisect, cusparse_symbol, health, ptx_target, replay, sparse_kernels, stress
+from gpu_probes.models import bisect, cusparse_symbol, health, ptx_target, replay, sanitize, sparse_kernels, stress
 from gpu_probes.models.environment import Environment
 from gpu_probes.models.messages import InvalidValueError, Message
 from gpu_probes.models.parameters import Probe
 
-_MODULES = (ptx_target, cusparse_symbol, sparse_kernels, health, replay, bisect, stress)
+_MODULES = (ptx_target, cusparse_symbol, sparse_kernels, health, replay, bisect, stress, sanitize)
 BY_NAME: dict[str, Probe] = {module.PROBE.name: module.PROBE for module in _MODULES}
 PROBES = tuple(BY_NAME)
 PARAMETERS = {name: probe.parameters for name, probe in BY_NAME.items()}

@@ -8,6 +8,7 @@ from gpu_probes.models.bisect import Bisection
 from gpu_probes.models.environment import Environment
 from gpu_probes.models.messages import MAX_TEXT, Message, one_line
 from gpu_probes.models.replay import Replay
+from gpu_probes.models.sanitize import Sanitized
 from gpu_probes.models.stress import Stress
 
 
@@ -39,6 +40,7 @@ class ProbeResult(Message):
     replay: Replay | None = None
     bisect: Bisection | None = None
     stress: Stress | None = None
+    sanitize: Sanitized | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "summary", one_line(self.summary))
@@ -49,5 +51,6 @@ class ProbeResult(Message):
 
     def to_json(self) -> dict[str, Any]:
         # These have fields that are computed.
-        own = {"replay": self.replay and self.replay.to_json(), "stress": self.stress and self.stress.to_json()}
-        return super().to_json() | own | {"culprit": self.culprit}
+        own = {"replay": self.replay, "stress": self.stress, "sanitize": self.sanitize}
+        computed = {name: result and result.to_json() for name, result in own.items()}
+        return super().to_json() | computed | {"culprit": self.culprit}
