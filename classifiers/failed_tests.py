@@ -5,12 +5,12 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain, zip_longest
+from itertools import chain, pairwise, zip_longest
 
 from classifiers.cleaning import clean
 from classifiers.log import Log, clip
 from classifiers.mentions import MAX_MENTIONS, FailedTest, entries, first_match, read_mentions
-from classifiers.runners import FORMS, RETRIES, RUN_STARTS, RUNS, STOPS, TALLIES, Form, Retry, Stop
+from classifiers.runners import FORMS, RETRIES, RUNS, STOPS, TALLIES, Form, Retry, Stop
 from classifiers.scanner import Scanner
 
 MAX_TESTS = 3000
@@ -19,7 +19,7 @@ _Sought = Form | Retry | Stop | str
 _Sighted = dict[_Sought, list[int]]
 _FREE_FORMS = [form for form in FORMS if not form.after]
 _HEADED_FORMS = [form for form in FORMS if form.after]
-_SOUGHT: list[_Sought] = [*_FREE_FORMS, *_HEADED_FORMS, *RETRIES, *STOPS, *TALLIES, *chain(*RUNS)]
+_SOUGHT: list[_Sought] = [*_FREE_FORMS, *_HEADED_FORMS, *RETRIES, *STOPS, *TALLIES, *chain(*RUNS.values())]
 _PATTERNS = [each if isinstance(each, str) else getattr(each, "after", None) or each.pattern for each in _SOUGHT]
 _SCANNER = Scanner(_PATTERNS)
 
@@ -45,7 +45,7 @@ def find_failed_tests(log: Log, lines: range, stop: int | None = None) -> Failed
     mentions = [test for form in FORMS for test in read_mentions(log, lines, form, sighted[form])]
     mentions = [replace(m, lines=tuple(n for n in m.lines if not m.line < (stop or 0) <= n)) for m in mentions]
     retried = _retried(log, lines, sighted, mentions)
-    starts = sorted(number for start, _ in RUNS for number in sighted[start])
+    starts = sorted(number for start, _ in RUNS.values() for number in sighted[start])
     runs = _by_run([test for test in mentions if test not in retried], sighted)
     merged = (test for run in runs for test in _merged(_with_one_line_reports(log, run)))
     found = _innermost(log, sorted(merged, key=lambda test: test.line))
@@ -62,9 +62,15 @@ def find_failed_tests(log: Log, lines: range, stop: int | None = None) -> Failed
 def _by_run(mentions: list[FailedTest], sighted: _Sighted) -> Iterable[list[FailedTest]]:
     """A step may run a test twice, as under two configurations, and it may fail differently each time."""
     runs: dict[tuple[str, int], list[FailedTest]] = defaultdict(list)
+    starts = {runner: _separate_starts(sighted[start], sighted[end]) for runner, (start, end) in RUNS.items()}
     for test in mentions:
-        runs[test.form.runner, bisect(sighted[RUN_STARTS.get(test.form.runner, "")], test.line)].append(test)
+        runs[test.form.runner, bisect(starts.get(test.form.runner, []), test.line)].append(test)
     return runs.values()
+
+
+def _separate_starts(starts: list[int], ends: list[int]) -> list[int]:
+    """A run that starts before the last one ended, as another rank's does, is mixed with it and counts as the same."""
+    return [start for last, start in pairwise(starts) if bisect(ends, last) < bisect(ends, start)]
 
 
 def _sight(log: Log, lines: range) -> tuple[_Sighted, int | None]:
@@ -94,7 +100,7 @@ def _count(log: Log, tally: str, number: int) -> int:
 
 
 def _stop_reason(sighted: _Sighted) -> str | None:
-    is_unfinished = any(sighted[start][-1:] > sighted[end][-1:] for start, end in RUNS)
+    is_unfinished = any(sighted[start][-1:] > sighted[end][-1:] for start, end in RUNS.values())
     reasons = (stop.reason for stop in STOPS if sighted[stop])
     return next(reasons, "The run ended before its summary" if is_unfinished else None)
 

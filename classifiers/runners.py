@@ -85,8 +85,7 @@ FORMS = [Form(**form) for form in _TABLE["form"]]
 RETRIES = [Retry(**retry) for retry in _TABLE["retry"]]
 STOPS = [Stop(**stop) for stop in _TABLE["stop"]]
 # The first and the last line of a run. One that starts and never ends was cut short.
-RUNS: list[tuple[str, str]] = [(run["start"], run["end"]) for run in _TABLE["run"]]
-RUN_STARTS: dict[str, str] = {run["runner"]: run["start"] for run in _TABLE["run"]}
+RUNS: dict[str, tuple[str, str]] = {run["runner"]: (run["start"], run["end"]) for run in _TABLE["run"]}
 _LANGUAGES: dict[str, str] = {runner: language for language, names in _TABLE["languages"].items() for runner in names}
 TALLIES: list[str] = _TABLE["tallies"]
 
