@@ -7,8 +7,8 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.builds.project import Project
-from app.builds.record_runs import load_rows, record_job, record_runs, touch_commit
-from app.builds.tables import Commit, Run
+from app.builds.record_runs import commit_row, load_rows, record_job, record_runs
+from app.builds.tables import Run
 from app.integrations.providers import actions
 from app.integrations.providers.interface import RunReport, State
 
@@ -28,8 +28,7 @@ def fetch_commit_runs(project: Project, sha: str) -> None:
     reports = [actions.read_run(run) for run in project.api.runs(head_sha=sha)]
     with project.write() as session:
         record_runs(project, session, reports)
-        commit = session.get(Commit, (project.id, sha)) or touch_commit(project, session, sha)
-        commit.runs_listed_at = project.now()
+        commit_row(project, session, sha).runs_listed_at = project.now()
 
 
 def fetch_run(project: Project, run: Run) -> Run:

@@ -19,13 +19,18 @@ MERGE_QUEUE_BRANCH = re.compile(r"(?:refs/heads/)?gh-readonly-queue/(?P<base>.+)
 _MESSAGE_LENGTH = 500
 
 
-def touch_commit(project: Project, session: Session, sha: str) -> Commit:
+def commit_row(project: Project, session: Session, sha: str) -> Commit:
     known = _known(session)
     commit: Commit | None = known.get((Commit, sha)) or session.get(Commit, (project.id, sha))
     if commit is None:
-        commit = Commit(repository_id=project.id, sha=sha, first_seen_at=project.now())
+        commit = Commit(repository_id=project.id, sha=sha, first_seen_at=project.now(), changed_at=project.now())
         session.add(commit)
     known[Commit, sha] = commit
+    return commit
+
+
+def touch_commit(project: Project, session: Session, sha: str) -> Commit:
+    commit = commit_row(project, session, sha)
     commit.changed_at = project.now()
     return commit
 
@@ -69,7 +74,8 @@ def load_rows(project: Project, session: Session, reports: list[JobReport]) -> N
     known.update({(Run, run.provider, run.provider_id): run for run in found})
     shas = {report.head_sha for report in wanted if (Commit, report.head_sha) not in known}
     commits = sa.select(Commit).filter_by(repository_id=project.id).where(Commit.sha.in_(shas))
-    known.update({(Commit, commit.sha): commit for commit in session.scalars(commits)})
+    # A single one is looked up when it is needed.
+    known.update({(Commit, commit.sha): commit for commit in session.scalars(commits)} if len(shas) > 1 else {})
     executions = sa.select(Execution).where(Execution.run_id.in_([run.id for run in found]))
     for e in session.scalars(executions.where(Execution.provider_id.in_({report.id for report in wanted}))):
         known[Execution, e.run.provider, e.run.provider_id, e.provider_id] = e

@@ -42,16 +42,6 @@ class Repository(Table):
     config_checked_at: Mapped[datetime | None]
 
 
-class BackfilledCommit(Table):
-    """The head of a PR that was already open when citriage came."""
-
-    __tablename__ = "backfilled_commits"
-
-    repository_id: Mapped[RepositoryId] = mapped_column(primary_key=True)
-    sha: Mapped[str] = mapped_column(primary_key=True)
-    at: Mapped[datetime]
-
-
 class Commit(Table):
     __tablename__ = "commits"
     __table_args__ = (Index(None, "repository_id", "changed_at"),)
@@ -64,6 +54,8 @@ class Commit(Table):
     pulls_sought: Mapped[bool] = mapped_column(default=False)
     # Set for a merge queue's commit: the branch that it will land on.
     queued_for: Mapped[str | None]
+    # Set for the head of a PR that was already open when citriage came.
+    backfilled_at: Mapped[datetime | None]
     # An earlier release stored a failure of it, and no verdict.
     is_unjudged: Mapped[bool] = mapped_column(default=False, server_default=false())
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.bot.check_run import is_gated
-from app.bot.tables import PullComment
+from app.bot.tables import Command, PullComment
 from app.builds.fetch_base import fetch_base
 from app.builds.fetch_diffs import fetch_comparisons
 from app.builds.fetch_runs import fetch_commit_runs, fetch_run, fetch_unlisted_jobs
@@ -25,7 +25,6 @@ from app.core.tasks import Work
 from app.integrations.github.limits import background_work
 from app.integrations.providers.interface import State
 from app.worker import collect_test_results, run_autotester
-from app.worker.backfill import is_backfilled
 from app.worker.upgrade_findings import upgrade_now
 
 # A first comment is sent as e-mail, so it waits this long for the base's logs, which may change its verdict.
@@ -43,7 +42,7 @@ def fetch_context(project: Project, sha: str) -> None:
     with project.read() as session:
         if (commit := session.get(Commit, (project.id, sha))) is None:
             return
-        is_quiet = is_backfilled(project, session, sha)
+        is_quiet = is_backfilled(session, commit)
     # An old commit gives way to new failures when GitHub's budget runs low.
     with background_work(is_quiet):
         context = Context(project, commit)
@@ -59,6 +58,19 @@ def fetch_context(project: Project, sha: str) -> None:
     is_in_doubt = context.is_watched and not snapshot.unfinished_jobs and not (snapshot.finished and commit.is_listed)
     if context.has_failed or is_in_doubt:
         ask_again(project, commit)
+
+
+def is_backfilled(session: Session, commit: Commit) -> bool:
+    """A commit that was there before citriage is judged, but nothing is posted or started for it.
+
+    That ends when one of its jobs does, or someone gives a command.
+    """
+    if commit.backfilled_at is None:
+        return False
+    ended = sa.select(Execution.id).filter_by(repository_id=commit.repository_id, head_sha=commit.sha)
+    asked = sa.select(Command.id).filter_by(repository_id=commit.repository_id, sha=commit.sha, accepted=True)
+    news = (ended.where(Execution.completed_at >= commit.backfilled_at.replace(microsecond=0)), asked)
+    return not any(session.scalar(query.limit(1)) for query in news)
 
 
 def ask_again(project: Project, commit: Commit) -> None:

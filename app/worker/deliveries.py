@@ -15,7 +15,7 @@ from app.builds.project import Project
 from app.builds.record_runs import load_rows
 from app.builds.repositories import is_served, record_repository
 from app.builds.services import Services
-from app.builds.tables import BackfilledCommit, Repository
+from app.builds.tables import Repository
 from app.core.database import Database
 from app.core.tasks import Task, Work
 from app.integrations.github.payloads import describe
@@ -151,9 +151,7 @@ def _apply(services: Services, session: Session, events: list[tuple[Delivery, Co
     ):
         project = Project(services, record_repository(session, details, installation.id if installation else None))
         batch = list(alike)
-        jobs = [content.job for _, content in batch if content.job]
-        load_rows(project, session, jobs)
-        _end_backfill(project, session, {job.head_sha for job in jobs if job.state.is_final})
+        load_rows(project, session, [content.job for _, content in batch if content.job])
         for delivery, (envelope, payload, job) in batch:
             if job:
                 workflow_job(project, session, job)
@@ -161,13 +159,6 @@ def _apply(services: Services, session: Session, events: list[tuple[Delivery, Co
                 handler(project, session, payload, delivery)
             if (delivery.event, envelope.action) == ("repository", "deleted"):
                 project.repository.is_gone = True
-
-
-def _end_backfill(project: Project, session: Session, shas: set[str]) -> None:
-    """A backfill may have overtaken a job's webhook, but a job that has just ended is not old."""
-    ended = sa.delete(BackfilledCommit).filter_by(repository_id=project.id).where(BackfilledCommit.sha.in_(shas))
-    for sha in list(session.scalars(ended.returning(BackfilledCommit.sha))) if shas else ():
-        project.schedule(session, Work.FETCH_CONTEXT, sha)
 
 
 def _fault(delivery: Delivery, error: Exception) -> str:

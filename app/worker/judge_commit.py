@@ -23,8 +23,7 @@ from app.triage.probe_candidates import proposals_of
 from app.triage.stored_verdicts import StoredVerdicts, assess, copy_to_findings, may_have_missed_a_failure
 from app.worker import counters, run_autotester
 from app.worker.automatic_reruns import plan_reruns
-from app.worker.backfill import is_backfilled
-from app.worker.commit_context import ask_again
+from app.worker.commit_context import ask_again, is_backfilled
 
 # Commits that one task of an upgrade judges.
 BATCH = 25
@@ -36,7 +35,7 @@ def judge_commit(project: Project, sha: str) -> None:
     with project.read() as session:
         if (commit := session.get(Commit, (project.id, sha))) is None:
             return
-        is_quiet = is_backfilled(project, session, sha)
+        is_quiet = is_backfilled(session, commit)
     verdicts = update_verdicts(project, commit)
     proposals = _proposals(verdicts)
     timers = [_request_experiments(project, assessment) for assessment in proposals if not is_quiet]

@@ -11,10 +11,10 @@ from app.builds.fetch_runs import fetch_jobs, runs_of
 from app.builds.project import Project
 from app.builds.pull_tables import Pull
 from app.builds.pulls import record_pull
-from app.builds.record_runs import record_runs, touch_commit
+from app.builds.record_runs import commit_row, record_runs
 from app.builds.repositories import is_public, open_project, with_current_options
 from app.builds.statuses import fetch_statuses
-from app.builds.tables import BackfilledCommit, Commit, Repository, Run
+from app.builds.tables import Commit, Repository, Run
 from app.core.tasks import Work
 from app.integrations.github import payloads
 from app.integrations.providers import actions
@@ -53,7 +53,7 @@ def _backfill(project: Project) -> None:
     with project.write() as session:
         for pull in pulls:
             if session.get(Commit, (project.id, pull.head.sha)) is None:
-                session.merge(BackfilledCommit(repository_id=project.id, sha=pull.head.sha, at=project.now()))
+                commit_row(project, session, pull.head.sha).backfilled_at = project.now()
             record_pull(project, session, pull)
     fetch_branch(project, project.repository.default_branch)
     newest = sa.select(Run).filter_by(repository_id=project.id, base_branch=project.repository.default_branch)
@@ -108,7 +108,7 @@ def _commits_in_doubt(project: Project) -> list[str]:
     query = sa.select(Commit.sha).where(
         Commit.repository_id == project.id,
         Commit.changed_at > now - RECENT,
-        (Commit.changed_at <= quiet_since) | sa.exists().where(_is_unlisted_backfill()),
+        (Commit.changed_at <= quiet_since) | (Commit.backfilled_at.is_not(None) & Commit.runs_listed_at.is_(None)),
     )
     query = query.order_by(Commit.runs_listed_at.asc().nulls_first()).limit(COMMITS_A_ROUND)
     with project.read() as session:
@@ -116,16 +116,10 @@ def _commits_in_doubt(project: Project) -> list[str]:
     return list(dict.fromkeys(sha for shas in found for sha in shas))
 
 
-def _is_unlisted_backfill() -> sa.ColumnElement[bool]:
-    is_backfilled = (BackfilledCommit.repository_id == Commit.repository_id) & (BackfilledCommit.sha == Commit.sha)
-    return is_backfilled & Commit.runs_listed_at.is_(None)
-
-
 def _look_again(project: Project, sha: str) -> None:
     _record_runs(project, list(project.api.runs(head_sha=sha)))
     fetch_statuses(project, sha, required=is_gated(project))
     with project.write() as session:
-        commit = session.get(Commit, (project.id, sha)) or touch_commit(project, session, sha)
-        commit.runs_listed_at = project.now()
+        commit_row(project, session, sha).runs_listed_at = project.now()
         runs = [run for run in runs_of(project, session, sha) if run.provider == actions.NAME]
     _list_jobs(project, [run for run in runs if run.state == State.RUNNING])

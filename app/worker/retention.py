@@ -13,7 +13,7 @@ from app.builds.download_log import remove_abandoned_downloads
 from app.builds.finding_tables import StoredLog
 from app.builds.pull_tables import Comparison, Pull, PullCommit
 from app.builds.services import Services
-from app.builds.tables import BackfilledCommit, BaseCommit, Commit, Execution, Job, Repository, Run, Status
+from app.builds.tables import BaseCommit, Commit, Execution, Job, Repository, Run, Status
 from app.core.columns import Table
 from app.flaky_tests.tables import Record
 from app.integrations.github.tables import Spending
@@ -24,7 +24,7 @@ BATCH = 200
 # The rows that go with a commit. A run takes its executions with it, and they their findings, reruns and marks.
 _OF_A_COMMIT = (
     Run.head_sha,
-    *(t.sha for t in (Comparison, CommitCheck, BaseCommit, BackfilledCommit, FirstComment, Status, Round, PullCommit)),
+    *(t.sha for t in (Comparison, CommitCheck, BaseCommit, FirstComment, Status, Round, PullCommit)),
 )
 
 Condition = sa.ColumnElement[bool]

@@ -12,7 +12,7 @@ from app.bot.tables import Origin
 from app.builds.project import Project
 from app.builds.pull_tables import Pull
 from app.builds.pulls import record_pull
-from app.builds.record_runs import MERGE_QUEUE_BRANCH, record_job, record_run, touch_commit
+from app.builds.record_runs import MERGE_QUEUE_BRANCH, commit_row, record_job, record_run, touch_commit
 from app.builds.stale_verdicts import mark_commit
 from app.builds.statuses import record_status
 from app.core.tasks import Work
@@ -90,7 +90,12 @@ class MergeGroupEvent(Envelope):
 
 
 def workflow_job(project: Project, session: Session, report: JobReport) -> None:
-    if (execution := record_job(project, session, report)) is None:
+    execution, commit = record_job(project, session, report), commit_row(project, session, report.head_sha)
+    if commit.backfilled_at and report.state.is_final:
+        # A backfill may have overtaken a job's webhook, but a job that has just ended is not old.
+        commit.backfilled_at = None
+        project.schedule(session, Work.FETCH_CONTEXT, commit.sha)
+    if execution is None:
         return
     run = execution.run
     if execution.state == State.FAILED and not run.has_context:
@@ -98,7 +103,7 @@ def workflow_job(project: Project, session: Session, report: JobReport) -> None:
     elif execution.state == State.CANCELLED or run.event is None or run.state.is_final:
         delay = BURST_DELAY_SECONDS
     else:
-        age = project.now() - touch_commit(project, session, run.head_sha).first_seen_at
+        age = project.now() - commit.first_seen_at
         delay = min(max(SOONEST_COUNTS, age.total_seconds() / 10), LATEST_COUNTS)
     project.schedule(session, Work.FETCH_CONTEXT, run.head_sha, delay)
     if execution.attempt > 1:

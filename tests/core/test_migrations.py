@@ -16,6 +16,7 @@ REVISIONS = sorted(path.name[:4] for path in (Path(__file__).parents[2] / "migra
 SAMPLES = {int: 1, float: 1.5, str: "é", bool: True, bytes: b"\0", datetime: datetime.fromisoformat("2026-01-02")}
 # Bookkeeping that nothing needs any more.
 DROPPED = {"executions.announced", "open_tasks.is_firm", "test_readings.log_read_at"}
+MOVED = {"backfilled_commits": sa.select(sa.column("backfilled_at", sa.DateTime)).select_from(sa.table("commits"))}
 
 
 @pytest.fixture
@@ -53,9 +54,12 @@ def test_a_database_filled_at_an_earlier_migration_keeps_everything(database_url
     database = open_database(Settings(_env_file=None, data_dir=tmp_path, database_url=database_url))
     migrate(database, revision)
     with database.engine.begin() as connection:
-        queries = [sa.select(*(c for c in table.c if str(c) not in DROPPED)) for table in fill(connection)]
+        tables = {table.name: table for table in fill(connection)}
+        moved = [MOVED[name] for name in MOVED if tables.pop(name, None) is not None]
+        queries = [sa.select(*(c for c in table.c if str(c) not in DROPPED)) for table in tables.values()]
         before = [connection.execute(query).one() for query in queries]
     migrate(database)
     with database.engine.connect() as connection:
         assert [connection.execute(query).one() for query in queries] == before
+        assert all(connection.scalar(query) == SAMPLES[datetime] for query in moved)
     database.engine.dispose()
