@@ -31,7 +31,7 @@ def summary_of(project: Project, assessment: Assessment, is_writer: bool = False
     assessment = for_readers(project, assessment, is_writer)
     summary = summarise(assessment, project.now(), timedelta(minutes=project.options.queued_minutes))
     summary = replace(summary, removal=removal_of(project, assessment.subject, is_writer))
-    pull = assessment.subject.pull
+    pull = assessment.subject.pull if project.options.autotester.jobs else None
     return replace(summary, autotester=progress_of(project, pull, is_writer)) if pull else summary
 
 

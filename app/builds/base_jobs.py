@@ -9,9 +9,12 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.builds.base_timeline import Timeline
+from app.builds.finding_tables import StoredLog
 from app.builds.job_families import job_family
 from app.builds.project import Project
+from app.builds.pull_tables import Pull
 from app.builds.tables import Execution, Job, Run
+from app.core.log_blocks import PackedLog
 from app.integrations.providers.interface import State
 
 
@@ -68,9 +71,19 @@ def counterparts(project: Project, execution: Execution, candidates: Iterable[Ca
     return related if len(foreign) == len(namesakes) else [other for other in related if other.id not in foreign]
 
 
-def last_pass(project: Project, session: Session, execution: Execution, branch: str) -> Execution | None:
-    """The job's newest pass on the branch from before this execution began."""
-    query = sa.select(Execution).join(Execution.run).filter(Run.base_branch == branch)
+def last_pass(project: Project, execution: Execution) -> tuple[Execution | None, PackedLog | None]:
+    """The job's newest pass from before this execution began, on its PR's base or else on its own branch.
+
+    With its log, if we have that.
+    """
+    bases = sa.select(Pull.base_branch).filter_by(repository_id=project.id, head_sha=execution.head_sha)
+    is_on_base, own = Run.base_branch.in_(bases), execution.run.base_branch or project.repository.default_branch
+    query = sa.select(Execution, StoredLog).join(Execution.run).outerjoin(StoredLog)
     query = query.where(Execution.job_id == execution.job_id, Execution.state == State.PASSED)
     query = query.where(Run.created_at <= execution.run.created_at, Execution.head_sha != execution.head_sha)
-    return session.scalar(query.order_by(Execution.completed_at.desc()).limit(1))
+    query = query.order_by(Execution.completed_at.desc()).limit(1)
+    with project.read() as session:
+        for is_on_branch in (is_on_base, Run.base_branch == own):
+            if row := session.execute(query.where(is_on_branch)).first():
+                return row[0], row[1].packed if row[1] else None
+    return None, None

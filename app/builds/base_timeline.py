@@ -42,12 +42,11 @@ def timelines_of(project: Project, session: Session, subject: Subject, execution
     for comparison in comparisons_of(project, session, subject):
         if comparison.merge_base_sha is None:
             break
-        candidates = _merge_base(project, session, comparison)
         # Some workflows check out the PR's head instead of GitHub's test merge.
         is_merged = execution.run.event == "pull_request" and execution.tested_base_sha != subject.sha
-        if comparison.branch == subject.branch and is_merged:
-            candidates += _merged_in(project, session, subject, execution)
-        if candidates:
+        is_own_base = comparison.branch == subject.branch
+        merged_in = _merged_in(project, session, subject, execution) if is_own_base and is_merged else []
+        if candidates := merged_in + _merge_base(project, session, comparison):
             timelines.append(_around(project, session, subject, comparison.branch, *max(candidates)))
     return timelines
 

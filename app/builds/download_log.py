@@ -68,10 +68,9 @@ def _store(project: Project, execution: Execution, path: Path, notes: list[str])
             file.write((b"\n" if file.tell() else b"") + note_lines(notes))
     services, key = project.services, f"{project.id}/{execution.id}.log.gz"
     log, _ = services.processes.run(store_log, services.logs, key, path, services.settings.max_log_bytes)
-    row = {"key": log.key, "blocks": list(log.blocks)}
-    insert = services.database.insert(StoredLog).values(execution_id=execution.id, **row)
+    row = {"execution_id": execution.id, "key": log.key, "blocks": list(log.blocks)}
     with services.database.write() as session:
-        session.execute(insert.on_conflict_do_update(index_elements=["execution_id"], set_=row))
+        session.execute(services.database.upsert(StoredLog, row))
     return log
 
 

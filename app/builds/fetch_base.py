@@ -9,7 +9,6 @@ from app.builds.base_timeline import NIGHTLY_WINDOW, Timeline, timelines_of
 from app.builds.fetch_diffs import comparisons_of
 from app.builds.fetch_runs import fetch_jobs, fetch_runs
 from app.builds.project import Project
-from app.builds.pull_tables import Comparison
 from app.builds.statuses import fetch_statuses
 from app.builds.subjects import Subject
 from app.builds.tables import Execution, Job, Run, Status
@@ -55,7 +54,8 @@ def _fetch_branch_runs(project: Project, subject: Subject) -> None:
         fetch_runs(project, RECENT_RUNS, head_sha=comparison.merge_base_sha)
         fetch_branch(project, comparison.branch)
         with project.write() as session:
-            session.get_one(Comparison, (project.id, comparison.sha, comparison.branch)).runs_listed = True
+            session.add(comparison)
+            comparison.runs_listed = True
 
 
 def _fetch_base_statuses(project: Project, subject: Subject, failed: list[Execution]) -> None:

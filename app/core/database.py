@@ -64,6 +64,12 @@ class Database:
         """An INSERT that can say what happens on a conflict."""
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
 
+    def upsert(self, table: type[Table], row: dict[str, Any], **changes: Any) -> sa.Insert:
+        """Inserts the row. One that has its key gets its values instead, except for `changes`."""
+        key = [column.name for column in sa.inspect(table).primary_key]
+        changes = {name: value for name, value in row.items() if name not in key} | changes
+        return self.insert(table).values(row).on_conflict_do_update(index_elements=key, set_=changes)
+
     def refresh_statistics(self) -> None:
         """Analyze each table that has doubled or halved since its statistics were gathered.
 

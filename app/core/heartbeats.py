@@ -9,10 +9,8 @@ _UNIX_EPOCH_IN_JULIAN_DAYS = 2440587.5
 
 
 def beat(database: Database, worker_id: str, valid_seconds: float) -> None:
-    expires_at = _now(database) + valid_seconds
-    insert = database.insert(Worker).values(id=worker_id, expires_at=expires_at)
     with database.write() as session:
-        session.execute(insert.on_conflict_do_update(index_elements=[Worker.id], set_={"expires_at": expires_at}))
+        session.execute(database.upsert(Worker, {"id": worker_id, "expires_at": _now(database) + valid_seconds}))
 
 
 def expired(database: Database) -> dict[str, float]:

@@ -15,12 +15,12 @@ from sqlalchemy.orm import Session
 from app.builds.fetch_runs import fetch_unlisted_jobs
 from app.builds.project import Project
 from app.builds.stale_verdicts import mark_execution, mark_related
-from app.builds.tables import Commit, Execution, Run
+from app.builds.tables import Commit, Execution, Job, Run
 from app.core.errors import RemoteError
 from app.core.tasks import Task
 from app.flaky_tests.record_results import record_results
 from app.flaky_tests.report_artifacts import MAX_ARTIFACT_BYTES, is_named_like_reports, is_too_large, reports_by_job
-from app.flaky_tests.tables import Reading, Record, Source, Visit
+from app.flaky_tests.tables import Reading, Record, Source, StoredFailure, Visit
 from app.flaky_tests.tasks import Environment, FlakeWork, mark_environment
 from app.integrations.github.artifacts import Artifact, download_artifact, list_artifacts
 from app.integrations.providers.interface import ReportedTest, State
@@ -67,10 +67,10 @@ def count_failed_jobs(session: Session, run: Run) -> int:
     )
 
 
-def record_visit(session: Session, run: Run, failed_jobs: int, requests: int = 1) -> None:
-    earlier = session.get(Visit, run.id)
-    spent = earlier.requests if earlier and earlier.stage == run.stage else 0
-    session.merge(Visit(run_id=run.id, stage=run.stage, failed_jobs=failed_jobs, requests=spent + requests))
+def record_visit(project: Project, session: Session, run: Run, failed_jobs: int, requests: int) -> None:
+    row = {"run_id": run.id, "stage": run.stage, "failed_jobs": failed_jobs, "requests": requests}
+    spent = sa.case((Visit.stage == run.stage, Visit.requests), else_=0)
+    session.execute(project.services.database.upsert(Visit, row, requests=spent + requests))
 
 
 def read_reports(project: Project, run: Run) -> int:
@@ -97,9 +97,10 @@ def _is_due(project: Project, run: Run, failed_jobs: int, visit: Visit | None) -
 
 
 def _was_looked_up(project: Project, run: Run) -> bool:
+    if not (run.base_branch and run.updated_at):
+        return False
     with project.read() as session:
-        first_seen_at = session.get_one(Commit, (project.id, run.head_sha)).first_seen_at
-    return bool(run.base_branch and run.updated_at and first_seen_at - run.updated_at > _LOOKED_UP_AFTER)
+        return session.get_one(Commit, (project.id, run.head_sha)).first_seen_at - run.updated_at > _LOOKED_UP_AFTER
 
 
 def _list(project: Project, run: Run) -> list[Artifact]:
@@ -218,11 +219,14 @@ def _save(project: Project, execution: Execution, results: Results) -> None:
 
 
 def _mark_environments(project: Project, run: Run) -> None:
-    """A pass is news only where some test has a record."""
+    """A pass is news only where some test has a record, or has failed in this run."""
     tracked = sa.select(Record.workflow, Record.family).filter_by(repository_id=project.id).distinct()
+    has_failures = sa.exists().where(StoredFailure.execution_id == Execution.id)
+    jobs = sa.select(Job, has_failures).select_from(Execution).join(Job).where(Execution.run_id == run.id)
     with project.read() as session:
-        own = {Environment.of(e.job) for e in session.scalars(sa.select(Execution).filter_by(run_id=run.id))}
-        environments = own & {Environment(*row) for row in session.execute(tracked)}
+        known = {Environment(*row) for row in session.execute(tracked)}
+        own = [(Environment.of(job), failed) for job, failed in session.execute(jobs)]
+    environments = {environment for environment, failed in own if failed or environment in known}
     if environments:
         with project.write() as session:
             for environment in environments:

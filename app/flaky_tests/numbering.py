@@ -46,25 +46,17 @@ def load_rosters(session: Session, ids: Iterable[int]) -> dict[int, Members]:
 
 def number_tests(project: Project, session: Session, tests: Tests) -> dict[str, int]:
     """New tests get the next numbers, which is safe as a repository's writers take turns."""
-    if not tests:
-        return {}
     own, keys = KnownTest.repository_id == project.id, list(tests)
-    last = session.scalar(sa.select(sa.func.max(KnownTest.number)).where(own))
-    following = 0 if last is None else last + 1
     numbers: dict[str, int] = {}
     for start in range(0, len(keys), _BATCH):
         batch = keys[start : start + _BATCH]
         known = sa.select(KnownTest.key, KnownTest.number).where(own, KnownTest.key.in_(batch))
         numbers.update((key, number) for key, number in session.execute(known))
-        new = {key: number for number, key in enumerate((key for key in batch if key not in numbers), following)}
-        rows = [
-            {"repository_id": project.id, "number": number, "key": key, "name": tests[key][0], "file": tests[key][1]}
-            for key, number in new.items()
-        ]
-        if rows:
-            session.connection().execute(sa.insert(KnownTest), rows)
-        numbers.update(new)
-        following += len(new)
+    if new := [key for key in keys if key not in numbers]:
+        following = session.scalar(sa.select(sa.func.max(KnownTest.number) + 1).where(own)) or 0
+        numbers.update((key, number) for number, key in enumerate(new, following))
+        rows = [{"key": key, "number": numbers[key], "name": tests[key][0], "file": tests[key][1]} for key in new]
+        session.connection().execute(sa.insert(KnownTest).values(repository_id=project.id), rows)
     return numbers
 
 

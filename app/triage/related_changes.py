@@ -28,10 +28,9 @@ class RelatedChanges:
         self._known: dict[tuple[int, str], bool] = {}
         self._landed: dict[frozenset[int], list[Lineage]] = {}
         numbers = {subject.pull.number} if subject.pull else _queued_pulls(project, session, subject)
-        pulls = sa.select(Pull).filter_by(repository_id=project.id).where(Pull.number.in_(numbers))
-        self._numbers, self._pulls = numbers, list(session.scalars(pulls))
-        heads = sa.select(PullCommit.sha).filter_by(repository_id=project.id).where(PullCommit.number.in_(numbers))
-        self._heads = list({subject.sha, *session.scalars(heads)})
+        self._numbers, self._pulls = numbers, list(filter(None, (session.get(Pull, (project.id, n)) for n in numbers)))
+        links = sa.select(PullCommit).filter_by(repository_id=project.id).where(PullCommit.number.in_(numbers))
+        self._heads = list({subject.sha, *(link.sha for link in session.scalars(links))})
 
     @property
     def marks(self) -> list[str]:
@@ -42,7 +41,7 @@ class RelatedChanges:
 
     def load(self, shas: Iterable[str]) -> None:
         """Look up at once what `is_unrelated` will need."""
-        if wanted := {*self._heads, *shas} - self._comparisons.keys():
+        if (shas := set(shas)) and (wanted := {*self._heads, *shas} - self._comparisons.keys()):
             query = sa.select(Comparison).filter_by(repository_id=self._project.id).where(Comparison.sha.in_(wanted))
             found = defaultdict(list)
             for comparison in self._session.scalars(query.options(defer(Comparison.diff))):

@@ -104,8 +104,7 @@ class StoredVerdicts:
             row.expires_at = now + lifetime if lifetime else None
             # Every column, so that two writers never leave a mixture.
             values = {column.key: getattr(row, column.key) for column in StoredVerdict.__table__.columns}
-            insert = self._project.services.database.insert(StoredVerdict).values(values)
-            session.execute(insert.on_conflict_do_update(index_elements=["execution_id", "subject"], set_=values))
+            session.execute(self._project.services.database.upsert(StoredVerdict, values))
         return new
 
     def _read(self, session: Session, row: StoredVerdict) -> FailedJob:
@@ -140,9 +139,10 @@ def copy_to_findings(session: Session, subjects: Sequence[StoredVerdicts]) -> No
     ]
     # Worst last, so that it stays.
     verdicts = {key: ruling.verdict for key, ruling in sorted(rulings, key=lambda pair: -severity(pair[1]))}
-    ids = {execution_id for execution_id, _ in verdicts}
-    for row in session.scalars(sa.select(StoredFinding).where(StoredFinding.execution_id.in_(ids))) if ids else ():
-        row.judged = verdicts.get((row.execution_id, row.content["signature"]), row.judged)
+    is_it = StoredFinding.content["signature"].as_string() == sa.bindparam("own")
+    update = sa.update(StoredFinding).where(StoredFinding.execution_id == sa.bindparam("execution"), is_it)
+    rows = [{"execution": id_, "own": signature, "judged": verdict} for (id_, signature), verdict in verdicts.items()]
+    session.connection().execute(update, rows)
 
 
 def _failures_of_earlier_release(session: Session, job: Attempts, judgement: Judgement) -> tuple[Failure, ...]:

@@ -33,7 +33,7 @@ def collect(project: Project, sha: str) -> None:
         is_urgent = run.capabilities.reports_are_artifacts and not is_on_default_branch(project, run)
         requests = _try_reading(project, run) if is_urgent else None
         with project.write() as session:
-            record_visit(session, run, failed_jobs, requests or 1)
+            record_visit(project, session, run, failed_jobs, requests or 1)
             if requests is None:
                 project.schedule(session, FlakeWork.READ_REPORTS, run.id)
 
@@ -56,7 +56,7 @@ def _read_reports(project: Project, run_id: str) -> None:
         with project.write() as session:
             if run.state.is_final:
                 # Reading may have brought up jobs whose webhooks were lost. They are no reason to come again.
-                record_visit(session, run, count_failed_jobs(session, run), requests)
+                record_visit(project, session, run, count_failed_jobs(session, run), requests)
             # By then this task has ended, and no longer holds a merge.
             project.schedule(session, Work.JUDGE, run.head_sha, 1)
 

@@ -15,9 +15,8 @@ BUCKETS = (1, 2, 5, 10, 30, 60, 300, 1800, float("inf"))
 
 
 def count(project: Project, session: Session, name: str, label: str = "", amount: float = 1) -> None:
-    key = {"repository_id": project.id, "name": name, "label": label}
-    insert = project.services.database.insert(Tally).values(**key, value=amount)
-    session.execute(insert.on_conflict_do_update(index_elements=list(key), set_={"value": Tally.value + amount}))
+    row = {"repository_id": project.id, "name": name, "label": label, "value": amount}
+    session.execute(project.services.database.upsert(Tally, row, value=Tally.value + amount))
 
 
 def time_first_comment(project: Project, sha: str) -> None:

@@ -9,15 +9,12 @@ from sqlalchemy.orm import Session
 from app.builds import unknown_findings
 from app.builds.base_jobs import last_pass
 from app.builds.cancellations import has_other_cause, is_one_of_many_cancelled
-from app.builds.download_log import download_log, note_lines, store_notes, stored_log
+from app.builds.download_log import download_log, note_lines, store_notes
 from app.builds.finding_tables import StoredDiagnosis, StoredFinding
 from app.builds.project import Project
-from app.builds.pulls import pulls_at
 from app.builds.repositories import with_current_options
 from app.builds.scan_log import diagnose_log, diagnose_notes, tested_base
-from app.builds.stale_verdicts import (
-    mark_execution,
-)
+from app.builds.stale_verdicts import mark_execution
 from app.builds.tables import Execution
 from app.core.errors import Postponed, RemoteError
 from app.core.log_blocks import PackedLog
@@ -150,17 +147,10 @@ def diagnose_stored(project: Project, packed: PackedLog, passing: PackedLog | No
     return services.processes.run(diagnose_log, services.logs, packed, project.options.rules_config(), passing)
 
 
-def last_pass_on_base(project: Project, execution: Execution) -> Execution | None:
-    with project.read() as session:
-        branches = [pull.base_branch for pull in pulls_at(project, session, execution.head_sha)]
-        branches += [execution.run.base_branch or project.repository.default_branch]
-        return next(filter(None, (last_pass(project, session, execution, branch) for branch in branches)), None)
-
-
 def _passing_log(project: Project, execution: Execution) -> PackedLog | None:
-    passing = last_pass_on_base(project, execution)
+    passing, stored = last_pass(project, execution)
     try:
-        return (stored_log(project, passing) or download_log(project, passing, [])) if passing else None
+        return stored or (download_log(project, passing, []) if passing else None)
     except (RemoteError, LogError) as error:
         log.info("No passing log to compare %s with: %s", execution.url, error)
         return None
@@ -182,14 +172,15 @@ def _save(project: Project, execution: Execution, reading: Reading | None, tries
             stored = stored or StoredDiagnosis(execution_id=execution.id)
             stored.changes = [asdict(change) for change in reading.diagnosis.changes]
             stored.log_fault, stored.log_tries = reading.log_fault, tries
-            store_diagnosis(session, execution, stored, reading.diagnosis)
-            record_log(project, session, execution)
+            store_diagnosis(project, session, execution, stored, reading.diagnosis)
             if reading.log_fault and tries <= len(RETRY_SECONDS):
                 project.schedule(session, Work.DIAGNOSE, execution.subject, RETRY_SECONDS[tries - 1])
 
 
-def store_diagnosis(session: Session, execution: Execution, stored: StoredDiagnosis, diagnosis: Diagnosis) -> None:
-    """Put it in `stored`, and replace the execution's findings."""
+def store_diagnosis(
+    project: Project, session: Session, execution: Execution, stored: StoredDiagnosis, diagnosis: Diagnosis
+) -> None:
+    """Put it in `stored`, and replace the execution's findings and the test failures that they name."""
     stored.failed_tests, stored.environment = list(diagnosis.failed_tests), diagnosis.environment
     stored.stopped_early, stored.runners_up = diagnosis.stopped_early, list(map(asdict, diagnosis.runners_up))
     stored.signature_version = VERSION
@@ -197,8 +188,9 @@ def store_diagnosis(session: Session, execution: Execution, stored: StoredDiagno
         session.execute(sa.delete(StoredFinding).filter_by(execution_id=execution.id))
     session.add(stored)
     findings = diagnosis.findings or unknown_findings.unread("Nothing in the log looks like a failure.").findings
+    findings = unknown_findings.with_steps(findings, execution.failed_steps)
     place = {"execution_id": execution.id, "repository_id": execution.repository_id}
     session.add_all(
-        StoredFinding(**place, rank=rank, **StoredFinding.columns_of(finding))
-        for rank, finding in enumerate(unknown_findings.with_steps(findings, execution.failed_steps))
+        StoredFinding(**place, rank=rank, **StoredFinding.columns_of(finding)) for rank, finding in enumerate(findings)
     )
+    record_log(project, session, execution, findings)

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.builds import unknown_findings
+from app.builds.base_jobs import last_pass
 from app.builds.download_log import stored_log
 from app.builds.finding_tables import StoredDiagnosis, StoredFinding, StoredLog
 from app.builds.project import Project
@@ -20,12 +21,11 @@ from app.builds.tables import Execution, Job, Repository, Workflow
 from app.core.errors import Postponed
 from app.core.log_blocks import PackedLog, read_lines
 from app.core.tasks import Task, Work
-from app.flaky_tests.record_results import record_log
 from app.flaky_tests.tasks import Environment, mark_environment
 from app.probes.queries import hypotheses_of_executions
 from app.probes.results import read_replay
 from app.probes.tables import Hypothesis, Probe
-from app.worker.diagnose import diagnose_stored, last_pass_on_base, led_by_notes, store_diagnosis
+from app.worker.diagnose import diagnose_stored, led_by_notes, store_diagnosis
 from classifiers.models import Diagnosis, Finding
 from classifiers.signatures import VERSION
 
@@ -88,8 +88,7 @@ def _upgrade(project: Project, execution: Execution) -> None:
             return
         stored.signature_version = VERSION
         if diagnosis:
-            store_diagnosis(session, execution, stored, diagnosis)
-            record_log(project, session, execution)
+            store_diagnosis(project, session, execution, stored, diagnosis)
             _carry_hypotheses(project, session, execution, old, diagnosis.findings)
             for probe_id, symptoms in replays.items():
                 session.execute(sa.update(Probe).filter_by(id=probe_id).values(symptoms=symptoms))
@@ -123,10 +122,9 @@ def _heirs(was: Finding, probe_name: str, new: tuple[Finding, ...]) -> set[str]:
 
 def reread(project: Project, execution: Execution, old: list[Finding]) -> Diagnosis | None:
     """None if its log is gone or cannot be diagnosed. A store that is down raises, so that the task is tried again."""
-    if (packed := _kept_log(project, execution)) is None:
+    if (packed := _if_kept(project, stored_log(project, execution))) is None:
         return None
-    passing = last_pass_on_base(project, execution)
-    baseline = _kept_log(project, passing) if passing else None
+    baseline = _if_kept(project, last_pass(project, execution)[1])
     try:
         diagnosis = diagnose_stored(project, packed, baseline)
         if diagnosis.findings[0].generic and (notes := _notes(project, packed, old)):
@@ -140,8 +138,8 @@ def reread(project: Project, execution: Execution, old: list[Finding]) -> Diagno
     return replace(diagnosis, findings=(*diagnosis.findings, *filter(unknown_findings.is_beside_the_log, old)))
 
 
-def _kept_log(project: Project, execution: Execution) -> PackedLog | None:
-    if (packed := stored_log(project, execution)) is None or not packed.lines:
+def _if_kept(project: Project, packed: PackedLog | None) -> PackedLog | None:
+    if packed is None or not packed.lines:
         return None
     try:
         project.services.logs.get_range(packed.key, 0, 1)

@@ -21,7 +21,6 @@ from app.builds.subjects import Subject, proposals_at
 from app.builds.tables import Execution
 from app.cli.demo.github.hub import Delivery
 from app.cli.demo.github.state import Run
-from app.flaky_tests.record_results import record_log
 from app.integrations.github import payloads
 from app.integrations.providers import actions
 from app.integrations.providers.interface import State
@@ -105,8 +104,7 @@ class Judge(Service):
                 execution.tested_base_sha = (run.merged_into or run.commit).sha
                 stored = StoredDiagnosis(execution_id=execution.id, changes=[], log_tries=1)
                 diagnosis = _diagnose(_TIMES_AND_CHECKOUT.sub(b"", logs[execution.provider_id]))
-                store_diagnosis(session, execution, stored, diagnosis)
-                record_log(self.project, session, execution)
+                store_diagnosis(self.project, session, execution, stored, diagnosis)
 
 
 @cache

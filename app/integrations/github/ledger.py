@@ -20,8 +20,8 @@ class Ledger:
             return int(session.scalar(query.where(Spending.minute >= now - timedelta(minutes=61))) or 0)
 
     def note(self, now: datetime, writes: int, remaining: int | None) -> None:
-        key = {"account": self.account, "minute": now.replace(second=0, microsecond=0)}
-        insert = self.database.insert(Spending).values(**key, writes=writes, remaining=remaining)
+        row: dict[str, object] = {"account": self.account, "minute": now.replace(second=0, microsecond=0)}
+        row |= {"writes": writes, "remaining": remaining}
         changes = {"writes": Spending.writes + writes, "remaining": sa.func.coalesce(remaining, Spending.remaining)}
         with self.database.write() as session:
-            session.execute(insert.on_conflict_do_update(index_elements=list(key), set_=changes))
+            session.execute(self.database.upsert(Spending, row, **changes))
