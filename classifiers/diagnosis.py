@@ -6,6 +6,7 @@ from itertools import chain
 
 from classifiers.baseline import Baseline
 from classifiers.clues import Clue, line_clue, one_line
+from classifiers.commands import Commands
 from classifiers.early_stops import stopped_early
 from classifiers.environment import Environment, changes
 from classifiers.excerpts import excerpt_lines
@@ -15,7 +16,6 @@ from classifiers.log import Log
 from classifiers.masking import mask_text
 from classifiers.models import Diagnosis, Finding, Kind, LogError, RunnerUp, Verdict
 from classifiers.paths import Checkout
-from classifiers.programs import with_programs
 from classifiers.ruleset import RuleSet, builtin_rules
 from classifiers.signatures import signature
 from classifiers.steps import Outline, Step, told_apart
@@ -83,10 +83,13 @@ def read_outline(log: Log, chunks: Iterable[bytes]) -> tuple[Outline, Environmen
 def _examine(survey: Survey, outline: Outline, versions: dict[str, str], room: int) -> _Examined:
     log, step, failures, room = survey.log, survey.step, failures_of(survey), max(room, 1)
     clues = failures.clues[:room] + [line_clue(survey, clue.line, _TOO_MANY) for clue in failures.clues[room:][:1]]
-    findings = []
-    for clue in with_programs(clues, survey):
+    findings, commands = [], Commands(survey)
+    for clue in clues:
         shown = excerpt_lines(clue, step, log, failures.ranking)
-        findings.append(write_up(clue, shown, step.name or outline.name_at(clue.line), log, survey.checkout, versions))
+        finding = write_up(clue, shown, step.name or outline.name_at(clue.line), log, survey.checkout, versions)
+        if offer := clue.test and commands.offer(clue.test):
+            finding = replace(finding, test_command=mask_text(offer.text), test_command_alone=offer.alone)
+        findings.append(finding)
     close = failures.ranking.runners_up if failures.ranking else []
     return _Examined(
         findings,

@@ -179,7 +179,7 @@ def _merged(mentions: list[FailedTest]) -> Iterator[FailedTest]:
 
 def _joined(named: FailedTest, report: FailedTest) -> FailedTest:
     place = {key: value for key, value in report.groups.items() if key != "test"}
-    return replace(report, name=named.name, command=named.command, groups=named.groups | place)
+    return replace(report, name=named.name, groups=named.groups | place)
 
 
 def _innermost(log: Log, tests: list[FailedTest]) -> list[FailedTest]:

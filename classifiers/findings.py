@@ -55,7 +55,6 @@ def write_up(
         generic=clue.generic or (not tests and not places and _too_common(clue, message)),
         step=_masked(step_name),
         test=next(iter(tests), None),
-        test_command=_masked(clue.test.command) if clue.test else None,
         path=_masked(frame.path),
         path_line=frame.line,
         probe=rule.probe if rule else None,

@@ -24,7 +24,6 @@ class FailedTest:
     form: Form
     line: int
     groups: dict[str, str]
-    command: str | None
     # The lines that tell of the failure.
     lines: tuple[int, ...]
 
@@ -40,7 +39,7 @@ def read_mentions(log: Log, lines: range, form: Form, sighted: list[int]) -> Ite
             continue
         report = _report(log, lines, form, number, groups)
         place = _nearest(log, form.place, report) or _nearest(log, form.message, report)
-        yield FailedTest(name, form, number, groups | place, form.command_for(groups), report)
+        yield FailedTest(name, form, number, groups | place, report)
 
 
 def entries(log: Log, lines: range, form: Form | Retry, sighted: list[int]) -> Iterable[int]:
@@ -89,7 +88,7 @@ def running_at(log: Log, lines: range, number: int) -> FailedTest | None:
     if not start or not groups or (ended and re.search("OK|PASSED", log.text(ended))):
         return None
     form = next(form for form in FORMS if form.runner == ("pytest" if "::" in groups["test"] else "gtest"))
-    return FailedTest(groups["test"], form, start, groups, form.command_for(groups), (start, number))
+    return FailedTest(groups["test"], form, start, groups, (start, number))
 
 
 def _beside(log: Log, number: int, others: range) -> Iterator[int]:

@@ -62,6 +62,8 @@ class Finding:
     step: str | None = None
     test: str | None = None
     test_command: str | None = None
+    # False if that command runs other tests too.
+    test_command_alone: bool = True
     # The deepest place in the project's own code that the report names, as the tool printed it.
     path: str | None = None
     path_line: int | None = None

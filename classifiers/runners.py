@@ -1,9 +1,8 @@
 """The forms in which test runners name a failed test, as listed in runners.toml."""
 
 import re
-import shlex
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from classifiers.rule import PLACEHOLDER
@@ -12,12 +11,11 @@ from classifiers.rule import PLACEHOLDER
 @dataclass(frozen=True, eq=False)
 class Form:
     runner: str
-    # Its groups fill `name`, `key` and `command`. `path` and `line` locate the test; `message` is why it failed.
+    # Its groups fill `name`, `key` and commands. `path` and `line` locate the test; `message` is why it failed.
     pattern: str
     name: str = "{test}"
     # What the runner's forms for one test have in common, where that is not the name.
     key: str | None = None
-    command: list[str] = field(default_factory=list)
     # The test's report runs on to the line before `until`. If that leaves nothing, it starts above, after `since`.
     until: str | None = None
     since: str | None = None
@@ -47,17 +45,6 @@ class Form:
     @property
     def language(self) -> str | None:
         return _LANGUAGES.get(self.runner)
-
-    def command_for(self, groups: dict[str, str]) -> str | None:
-        """Quoted for a POSIX shell. None if a part is unknown, or would pass for an option."""
-        words = []
-        for template in self.command:
-            word = fill(template, groups)
-            if word is not None and (template.startswith("-") or not word.startswith("-")):
-                words.append(word)
-            elif template != "{path}":
-                return None
-        return shlex.join(words) or None
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,13 +78,13 @@ TALLIES: list[str] = _TABLE["tallies"]
 
 
 def fill(template: str, groups: dict[str, str]) -> str | None:
-    values = _spellings(groups["test"]) | groups if "test" in groups else groups
+    values = _spellings(groups["test"], groups.get("types")) | groups if "test" in groups else groups
     if any(name not in values for name in PLACEHOLDER.findall(template)):
         return None
     return PLACEHOLDER.sub(lambda placeholder: values[placeholder[1]], template)
 
 
-def _spellings(test: str) -> dict[str, str]:
+def _spellings(test: str, parameter_types: str | None) -> dict[str, str]:
     """The test's name as different runners want it."""
     head, bracket, parameters = test.partition("[")
     # A runner that passes the name on to a second shell or parser gets only names that need no quoting there.
@@ -109,7 +96,12 @@ def _spellings(test: str) -> dict[str, str]:
         "dotted": (head.partition("::")[2] or head).replace("::", ".") + bracket + parameters,
         "regex": _escaped(test),
         "go_regex": "/".join(f"^{_escaped(part)}$" for part in test.split("/")),
-        "words_regex": _escaped(re.sub(" [\u203a>] ", " ", test)),
+        "jest_regex": _escaped(test.replace(" \u203a ", " ")),
+        "vitest_regex": _escaped(test).replace(" > ", " (> )?"),
+        "node": head.replace(".", "::") + bracket + parameters,
+        "dotted_out": re.sub(r"[^\w:#]", ".", test),
+        "doctest_spec": re.sub(r"[\\,]", r"\\\g<0>", test),
+        "junit_method": f"{test}({parameter_types})" if parameter_types else test,
     }
 
 

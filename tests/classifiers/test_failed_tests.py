@@ -22,7 +22,7 @@ EXPECTED = {
         r"ctest --output-on-failure -R '^export\.csv$'",
     ),
     "catch2": ({"cart total": "3 == 4", "cart rate": "5 == 7"}, "./c2 'cart rate'"),
-    "julia": ({"total": "3 == 4", "rate": "KeyError"}, None),
+    "julia": ({"total": "3 == 4", "rate": "KeyError"}, "julia --project /home/ci/shop/runtests.jl"),
     "go": ({"TestTotal": "want 4", "TestRate/low_rate": "no low rate"}, "go test ./... -run '^TestRate$/^low_rate$'"),
     "go-verbose": ({"TestTotal": "want 4", "TestRate/low_rate": "no low rate"}, "go test ./... -run '^TestTotal$'"),
     "cargo": ({"cart::total": "left: 3", "cart::rate": "no low rate"}, "cargo test cart::rate -- --exact"),
@@ -36,16 +36,19 @@ EXPECTED = {
     ),
     "jest": (
         {"cart \u203a total (net)": "Received: 3", "cart \u203a rate": "no low rate"},
-        r"npx jest ./cart.test.js -t 'cart total \(net\)'",
+        r"npx jest ./cart.test.js -t '^cart total \(net\)$'",
     ),
     "vitest": (
         {"cart > total (net)": "expected 3 to be 4", "cart > rate": "no low rate"},
-        "npx vitest run cart.test.js -t 'cart rate'",
+        "npx vitest run cart.test.js -t '^ ?cart (> )?rate$'",
     ),
-    "mocha": ({"cart total (net)": "3 == 4", "cart rate": "no low rate"}, "npx mocha --fgrep 'cart rate'"),
-    "jasmine": ({"cart total (net)": "3 == 4", "cart rate": "no low rate"}, "npx jasmine '--filter=cart rate'"),
-    "node": ({"total (net)": "3 == 4", "rate": "no low rate"}, "node --test --test-name-pattern rate"),
-    "tap": ({"total (net)": "3 == 4", "rate": "no low rate"}, None),
+    "mocha": ({"cart total (net)": "3 == 4", "cart rate": "no low rate"}, "npx mocha --grep '^cart rate$'"),
+    "jasmine": ({"cart total (net)": "3 == 4", "cart rate": "no low rate"}, "npx jasmine '--filter=^cart rate$'"),
+    "node": ({"total (net)": "3 == 4", "rate": "no low rate"}, "node --test --test-name-pattern '^rate$' n.js"),
+    "tap": (
+        {"total (net)": "3 == 4", "rate": "no low rate"},
+        "node --test --test-name-pattern '^rate$' /home/ci/shop/n.js",
+    ),
     "rspec": ({"cart total": "got: 3", "cart rate": "no low rate"}, "rspec ./spec/cart_spec.rb:4"),
     "minitest": (
         {"CartTest#test_total": "Actual: 3", "CartTest#test_rate": "no low rate"},
@@ -99,7 +102,8 @@ def test_a_test_is_located(classify, runner, path, line):
     ],
 )
 def test_other_runners(classify, log, name):
-    assert classify(log.encode()).failed_tests == (name,)
+    diagnosis = classify(log.encode())
+    assert diagnosis.failed_tests == (name,) and diagnosis.findings[0].test_command
 
 
 def test_tests_of_one_name_in_two_files_stay_apart(classify):

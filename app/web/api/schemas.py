@@ -28,6 +28,7 @@ class FindingOut(BaseModel):
     step: str | None
     test: str | None
     test_command: str | None
+    test_command_alone: bool = Field(description="False if `test_command` runs other tests too.")
     path: str | None
     path_line: int | None
     error_type: str | None
