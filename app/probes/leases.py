@@ -28,7 +28,7 @@ def lease_probe(services: Services, runner: Runner) -> Probe | None:
         _recheck(services, runner)
     for probe in _candidates(services, runner):
         project = open_project(services, probe.repository_id)
-        if project is None or (probe.name == "replay" and not _may_replay(project, probe)):
+        if project is None or (probe.request.kind.runs_code and not _may_run_code(project, probe)):
             continue
         with project.write() as session:
             if (row := session.get_one(Probe, probe.id)).state in UNCLAIMED:
@@ -59,12 +59,12 @@ def renew(project: Project, probe: Probe) -> bool:
 
 
 def _candidates(services: Services, runner: Runner) -> list[Probe]:
-    """Health first, because it goes stale. Replays last, because they take minutes."""
+    """Health first, because it goes stale. Those that run a repository's code last, because they take minutes."""
     granted = sa.select(Grant.repository_id).filter_by(runner_id=runner.id)
     query = sa.select(Probe).where(Probe.repository_id.in_(granted), Probe.state.in_(UNCLAIMED))
     with services.database.read() as session:
         probes = [probe for probe in session.scalars(query) if may_take(runner, probe)]
-    return sorted(probes, key=lambda probe: (probe.name != "health", probe.name == "replay", probe.id))
+    return sorted(probes, key=lambda probe: (probe.name != "health", probe.request.kind.runs_code, probe.id))
 
 
 def _claim(project: Project, session: Session, probe: Probe, runner: Runner) -> Probe:
@@ -76,7 +76,7 @@ def _claim(project: Project, session: Session, probe: Probe, runner: Runner) -> 
     return probe
 
 
-def _may_replay(project: Project, probe: Probe) -> bool:
+def _may_run_code(project: Project, probe: Probe) -> bool:
     """Asked again at the last moment: an approval may have been withdrawn while the probe waited."""
     with project.read() as session:
         pull = session.get(Pull, (project.id, probe.pull_number))

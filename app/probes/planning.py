@@ -25,10 +25,11 @@ from app.probes.questions import Question
 from app.probes.queueing import enqueue, fits
 from app.probes.tables import OPEN, UNCLAIMED, Hypothesis, Obstacle, Probe, ProbeState
 from classifiers.models import Finding
-from gpu_probes.models import InvalidValueError, Outcome, ProbeRequest
+from gpu_probes.models import BY_NAME, InvalidValueError, Outcome, ProbeRequest
 
 # A PR writes its own log, and so could ask for any number of probes.
 MAX_PROBES_PER_COMMIT = 20
+# Of each probe that runs a repository's code.
 MAX_REPLAYS_PER_COMMIT = 3
 SHARED_FOR = timedelta(days=1)
 INCONCLUSIVE_SHARED_FOR = timedelta(minutes=10)
@@ -49,11 +50,15 @@ class Proposal:
     def key(self) -> tuple[int, str, str]:
         return self.execution.id, self.finding.signature, self.probe_name
 
+    @property
+    def runs_code(self) -> bool:
+        return BY_NAME[self.probe_name].runs_code
+
 
 def proposals_for(project: Project, subject: Subject, finding: Finding, execution: Execution) -> list[Proposal]:
     names = questions.proposed_probes(finding, execution, project.options.probes, project.now())
-    may_replay = subject.pull is not None and subject.pull.is_open and not project.shadow
-    return [Proposal(finding, execution, name) for name in names if name != "replay" or may_replay]
+    may_run_code = subject.pull is not None and subject.pull.is_open and not project.shadow
+    return [Proposal(finding, execution, name) for name in names if may_run_code or not BY_NAME[name].runs_code]
 
 
 def request_probe(project: Project, session: Session, proposal: Proposal, even_if_answered: bool) -> bool:
@@ -78,8 +83,8 @@ def plan(project: Project, subject: Subject, proposals: Sequence[Proposal]) -> b
         asked = [(p, asker.question(p)) for p in proposals if p.key not in linked]
     if not asked:
         return False
-    has_replay = any(p.probe_name == "replay" and question for p, question in asked)
-    is_vouched = has_replay and _is_vouched(project, subject)
+    runs_code = any(question and question.request.kind.runs_code for _, question in asked)
+    is_vouched = runs_code and _is_vouched(project, subject)
     with project.write() as session:
         planner = _Planner(project, session, subject, is_vouched)
         changes = [planner.settle(proposal, question) for proposal, question in asked]
@@ -153,7 +158,7 @@ class _Planner:
             return False
         obstacle = None if probe else self._obstacle(question)
         if question and not (probe or obstacle):
-            pull = self._subject.pull if proposal.probe_name == "replay" else None
+            pull = self._subject.pull if proposal.runs_code else None
             probe = enqueue(self._project, self._session, question, pull.number if pull else None)
         if probe:
             self._probes.add(probe)
@@ -165,10 +170,11 @@ class _Planner:
     def _obstacle(self, question: Question | None) -> Obstacle | None:
         if question is None:
             return Obstacle.NO_RUNNER
-        is_replay, replays = question.request.probe == "replay", sum(p.name == "replay" for p in self._probes)
-        if len(self._probes) >= MAX_PROBES_PER_COMMIT or (is_replay and replays >= MAX_REPLAYS_PER_COMMIT):
+        kind = question.request.kind
+        alike = sum(probe.name == kind.name for probe in self._probes)
+        if len(self._probes) >= MAX_PROBES_PER_COMMIT or (kind.runs_code and alike >= MAX_REPLAYS_PER_COMMIT):
             return Obstacle.TOO_MANY
-        return Obstacle.UNAPPROVED if is_replay and not self._is_vouched else None
+        return Obstacle.UNAPPROVED if kind.runs_code and not self._is_vouched else None
 
     def _shared(self, question: Question, execution: Execution, requested_at: datetime | None) -> Probe | None:
         """About one machine, the first probe after the job counts. Otherwise the newest does."""

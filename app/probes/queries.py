@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from app.builds.project import Project
 from app.builds.tables import Execution
 from app.probes.tables import OPEN, Grant, Hypothesis, Probe, ProbeState, Runner
-from gpu_probes.models import Environment
+from gpu_probes.models import BY_NAME, Environment
 
 
 @dataclass(frozen=True)
@@ -62,5 +62,5 @@ def _view(project: Project, runner: Runner) -> RunnerView:
     if (offer := runner.capabilities) is None:
         return RunnerView(*state, None, (), ())
     may_replay = project.repository.full_name.lower() in map(str.lower, offer.replay_repositories)
-    probes = tuple(probe for probe in offer.probes if probe != "replay" or may_replay)
+    probes = tuple(probe for probe in offer.probes if may_replay or not (probe in BY_NAME and BY_NAME[probe].runs_code))
     return RunnerView(*state, offer.environment, probes, offer.ci_runners)

@@ -19,7 +19,7 @@ def proposals_of(project: Project, subject: Subject, jobs: Iterable[FailedJob]) 
         for failure in job.failures
         for proposal in proposals_for(project, subject, failure.finding, job.execution_of(failure))
         # The other probes take seconds.
-        if proposal.probe_name != "replay" or not _is_cleared(failure)
+        if not (proposal.runs_code and _is_cleared(failure))
     ]
 
 

@@ -127,9 +127,9 @@ def _request_experiments(project: Project, assessment: Assessment) -> tuple[bool
         with project.write() as session:
             has_changed, retry_in = plan_reruns(project, session, assessment)
     proposals = proposals_of(project, subject, assessment.jobs)
-    if any(proposal.probe_name == "replay" for proposal in proposals):
+    if any(proposal.runs_code for proposal in proposals):
         project.schedule_alone(Work.PLAN_REPLAYS, subject.sha)
-    has_changed |= plan(project, subject, [proposal for proposal in proposals if proposal.probe_name != "replay"])
+    has_changed |= plan(project, subject, [proposal for proposal in proposals if not proposal.runs_code])
     return has_changed, retry_in
 
 

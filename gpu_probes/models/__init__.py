@@ -8,11 +8,12 @@ from gpu_probes.models.messages import MAX_TEXT, InvalidValueError, one_line, qu
 from gpu_probes.models.progress import Progress
 from gpu_probes.models.ptx_target import FEATURES, feature_name
 from gpu_probes.models.replay import Reading, Replay, Side, repository_name
-from gpu_probes.models.requests import PARAMETERS, PROBES, Capabilities, ProbeRequest, request_for_finding
+from gpu_probes.models.requests import BY_NAME, PARAMETERS, PROBES, Capabilities, ProbeRequest, request_for_finding
 from gpu_probes.models.results import Check, Outcome, ProbeResult
 from gpu_probes.models.sparse_kernels import SPARSE_OPS
 
 __all__ = [
+    "BY_NAME",
     "FEATURES",
     "MAX_TEXT",
     "PARAMETERS",
