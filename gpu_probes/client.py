@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import httpx
 
-from gpu_probes.models import Capabilities, InvalidValueError, ProbeResult, Progress, one_line
+from gpu_probes.models import Capabilities, Heartbeat, InvalidValueError, ProbeResult, Progress, one_line
 
 _TIMEOUT_SECONDS = 20
 
@@ -25,7 +25,7 @@ class Lease:
     seconds: int
     # Not validated yet, so that a request that this version cannot read still gets an answer.
     request: Any
-    # What the last runner that held this probe said in a heartbeat, if the service kept that.
+    # What the last runner that held this probe said in a heartbeat.
     progress: Progress | None = None
 
 
@@ -62,7 +62,7 @@ class Client:
 
     def heartbeat(self, lease: Lease, progress: Progress | None = None) -> bool:
         """False when the lease is lost."""
-        path, body = f"/leases/{quote(lease.id, safe='')}/heartbeat", progress and {"progress": progress.to_json()}
+        path, body = f"/leases/{quote(lease.id, safe='')}/heartbeat", progress and Heartbeat(progress).to_json()
         return self._send("POST", path, (204, 409), body).status_code == 204
 
     def deliver(self, lease: Lease, result: ProbeResult) -> bool:

@@ -20,7 +20,7 @@ from app.core.tasks import Work
 from app.flaky_tests import quarantine as quarantines
 from app.flaky_tests.tables import KnownTest
 from app.integrations.providers.interface import State
-from app.probes.planning import request_probe
+from app.probes.planning import Proposal, request_probe
 from app.probes.queries import granted_runners
 from app.triage.assessment import Assessment, FailedJob
 from app.triage.probe_candidates import proposals_of
@@ -93,25 +93,21 @@ def mark(call: Call, argument: str) -> None:
 
 
 def probe(call: Call, argument: str) -> None:
-    """Only a writer may repeat an experiment that gave an answer: repeating it could fish for an excuse."""
-    call.require_writer_or_author()
-    call.require_current_commit()
-    project, session, assessment = call.project, call.session, call.assessment
-    if call.pull and not call.pull.is_open:
-        raise Refusal("The pull request is closed.")
-    jobs = _named(assessment, unquote(argument)) if argument else list(assessment.jobs)
-    if argument and not jobs:
-        raise _no_such_job(assessment, unquote(argument))
-    if not (proposals := proposals_of(project, assessment.subject, jobs)):
-        raise Refusal("No GPU probe can test these failures. Replaying a test needs `[probes.replay]` in the options.")
-    if not granted_runners(project, session):
-        raise Refusal(
-            "This repository has no GPU runner. Whoever runs citriage can add one with `citriage runners add`."
-        )
-    started = [proposal for proposal in proposals if request_probe(project, session, proposal, call.is_writer)]
-    if not started:
-        raise Refusal("The probes have answered already, and running them again needs write access.")
-    mark_commit(project, session, assessment.subject.sha)
+    proposals = [
+        each for each in _proposals(call, argument) if not call.project.options.probes.long_probe(each.probe_name)
+    ]
+    _start(
+        call,
+        proposals,
+        "No GPU probe can test these failures. Replaying a test needs `[probes.replay]` in the options.",
+    )
+
+
+def bisect(call: Call, argument: str) -> None:
+    if not call.is_writer:
+        raise Refusal("A bisection needs write access.")
+    refusal = "Only a test that broke on the default branch, after a pass of its job there, can be bisected."
+    _start(call, _long_proposals(call, argument, "bisect"), refusal)
 
 
 def quarantine(call: Call, argument: str) -> None:
@@ -167,17 +163,54 @@ def unmute(call: Call, argument: str) -> None:
     mute(call, argument, muted=False)
 
 
+PROBE_VERBS: dict[str, Callable[[Call, str], None]] = {"probe": probe, "bisect": bisect}
 # Each returns a note on what it left undone, or raises Refusal before changing anything.
 VERBS: dict[str, Callable[[Call, str], str | None]] = {
     "rerun": rerun,
     "mark": mark,
-    "probe": probe,
+    **PROBE_VERBS,
     "quarantine": quarantine,
     "unquarantine": unquarantine,
     "refresh": refresh,
     "mute": mute,
     "unmute": unmute,
 }
+
+
+def _proposals(call: Call, argument: str) -> list[Proposal]:
+    """For the job that the argument names, or else for all."""
+    call.require_writer_or_author()
+    call.require_current_commit()
+    if call.pull and not call.pull.is_open:
+        raise Refusal("The pull request is closed.")
+    jobs = _named(call.assessment, unquote(argument)) if argument else list(call.assessment.jobs)
+    if argument and not jobs:
+        raise _no_such_job(call.assessment, unquote(argument))
+    return proposals_of(call.project, call.assessment.subject, jobs)
+
+
+def _long_proposals(call: Call, argument: str, name: str) -> list[Proposal]:
+    proposals = _proposals(call, argument)
+    if call.project.options.probes.long_probe(name) is None:
+        raise Refusal(f"This needs `[probes.{name}]` in the options.")
+    if call.project.shadow:
+        raise Refusal("citriage is in shadow mode, and runs no tests.")
+    return [proposal for proposal in proposals if proposal.probe_name == name]
+
+
+def _start(call: Call, proposals: list[Proposal], if_none: str) -> None:
+    """Only a writer may repeat an experiment that gave an answer: repeating it could fish for an excuse."""
+    project, session = call.project, call.session
+    if not proposals:
+        raise Refusal(if_none)
+    if not granted_runners(project, session):
+        raise Refusal(
+            "This repository has no GPU runner. Whoever runs citriage can add one with `citriage runners add`."
+        )
+    started = [proposal for proposal in proposals if request_probe(project, session, proposal, call.is_writer)]
+    if not started:
+        raise Refusal("The probes have answered already, and running them again needs write access.")
+    mark_commit(project, session, call.assessment.subject.sha)
 
 
 def _test_and_rest(call: Call, argument: str) -> tuple[KnownTest, str]:

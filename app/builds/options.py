@@ -1,7 +1,7 @@
 """A repository's own options, from `.github/citriage.toml` on its default branch."""
 
 import re
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
@@ -38,11 +38,56 @@ class Replay(Section):
         return PARAMETERS["replay"][str(info.field_name)].read(value)
 
 
+class LongProbe(Section):
+    """It runs a test as `Replay` says. What is left out has the probe's own default."""
+
+    probe: ClassVar[str]
+    automatic: bool = True
+    runs: int | None = None
+    # The service gives a probe six hours.
+    budget_seconds: int | None = Field(default=None, le=5 * 3600)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_a_runner_reads_it(cls, value: Any, info: ValidationInfo) -> Any:
+        parameter = PARAMETERS[cls.probe].get(str(info.field_name))
+        return parameter.read(value) if parameter else value
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return self.model_dump(include=set(PARAMETERS[self.probe]))
+
+
+class Bisect(LongProbe):
+    probe = "bisect"
+    max_builds: int | None = None
+    confidence: int | None = None
+    # On the culprit's pull request.
+    comment: bool = False
+
+
 class Probes(JobMachine):
     automatic: bool = True
     # By a pattern of job names. The first that matches holds.
     jobs: dict[str, JobMachine] = {}
     replay: Replay | None = None
+    bisect: Bisect | None = None
+
+    def long_probe(self, name: str) -> LongProbe | None:
+        return next((table for table in (self.bisect,) if table and table.probe == name), None)
+
+    def runs_tests_with(self, name: str) -> bool:
+        return self.replay is not None and (name == "replay" or self.long_probe(name) is not None)
+
+    def is_automatic(self, name: str) -> bool:
+        table = self.long_probe(name)
+        return self.automatic and (table is None or table.automatic)
+
+    @model_validator(mode="after")
+    def _say_how_to_run_a_test(self) -> Self:
+        if self.replay is None and (name := next(filter(self.long_probe, PARAMETERS), None)):
+            raise ValueError(f"[probes.{name}] needs [probes.replay], which says how to run a test")
+        return self
 
 
 MAX_QUARANTINE_DAYS = 90

@@ -16,6 +16,7 @@ from app.core.errors import Postponed, RemoteError
 from app.probes.questions import health_question
 from app.probes.queueing import WATCH_SECONDS, ProbeWork, enqueue, may_take, move
 from app.probes.tables import OPEN, UNCLAIMED, Grant, Hypothesis, Probe, ProbeState, Runner
+from gpu_probes.models import Outcome, ProbeResult, Progress
 
 LEASE = timedelta(seconds=60)
 RECHECK_SICK_AFTER = timedelta(minutes=10)
@@ -50,10 +51,11 @@ def still_held(session: Session, probe: Probe) -> Probe | None:
     return row if row.state == ProbeState.RUNNING and row.lease == probe.lease else None
 
 
-def renew(project: Project, probe: Probe) -> bool:
+def renew(project: Project, probe: Probe, progress: Progress | None) -> bool:
     with project.write() as session:
         if row := still_held(session, probe):
             row.lease_ends_at = project.now() + LEASE
+            row.progress = progress.to_json() if progress else row.progress
             session.get_one(Runner, row.runner_id).seen_at = project.now()
         return row is not None
 
@@ -69,6 +71,8 @@ def _candidates(services: Services, runner: Runner) -> list[Probe]:
 
 def _claim(project: Project, session: Session, probe: Probe, runner: Runner) -> Probe:
     now = project.now()
+    if probe.runner and probe.runner.revoked_at:
+        probe.progress = None
     probe.runner_id, probe.lease, probe.tries = runner.id, secrets.token_hex(16), probe.tries + 1
     probe.started_at, probe.lease_ends_at = now, now + LEASE
     move(project, session, probe, ProbeState.RUNNING)
@@ -77,23 +81,46 @@ def _claim(project: Project, session: Session, probe: Probe, runner: Runner) -> 
 
 
 def _may_run_code(project: Project, probe: Probe) -> bool:
-    """Asked again at the last moment: an approval may have been withdrawn while the probe waited."""
-    with project.read() as session:
-        pull = session.get(Pull, (project.id, probe.pull_number))
+    """Asked again at the last moment: while the probe waited, an approval may have been withdrawn."""
     try:
         project = with_current_options(project)
-        is_wanted = project.options.probes.replay is not None and not project.shadow
-        is_current = pull is not None and pull.is_open and pull.head_sha == probe.params["head"]
-        if pull and is_wanted and is_current and vouching_writer(project, pull, pull.head_sha):
+        is_wanted = project.options.probes.runs_tests_with(probe.name) and not project.shadow
+        is_trusted = _is_on_default_branch if probe.name == "bisect" else _is_vouched
+        if is_wanted and is_trusted(project, probe):
             return True
     except (RemoteError, Postponed) as error:
-        log.warning("Holding a replay for %s: %s", project.repository.full_name, error)
+        log.warning("Holding %s for %s: %s", probe.name, project.repository.full_name, error)
         return False
     with project.write() as session:
-        if (row := session.get_one(Probe, probe.id)).state in UNCLAIMED:
+        if (row := session.get_one(Probe, probe.id)).state not in UNCLAIMED:
+            return False
+        if is_wanted and probe.name == "bisect":
+            cause = f"Commit {probe.params['head'][:7]} is no longer on the default branch, which was force-pushed"
+            row.answer, row.finished_at = ProbeResult("bisect", Outcome.INCONCLUSIVE, cause).to_json(), project.now()
+            move(project, session, row, ProbeState.DONE)
+        else:
             move(project, session, row, ProbeState.DROPPED)
             session.execute(sa.update(Hypothesis).filter_by(probe_id=row.id).values(probe_id=None))
     return False
+
+
+def _is_vouched(project: Project, probe: Probe) -> bool:
+    with project.read() as session:
+        pull = session.get(Pull, (project.id, probe.pull_number))
+    if pull is None or not pull.is_open or pull.head_sha != probe.params["head"]:
+        return False
+    return vouching_writer(project, pull, pull.head_sha) is not None
+
+
+def _is_on_default_branch(project: Project, probe: Probe) -> bool:
+    """A bisection runs only its head and that commit's ancestors, so all of its code has then been merged."""
+    head = probe.params["head"]
+    try:
+        return project.api.compare(project.repository.default_branch, head).merge_base_commit.sha == head
+    except RemoteError as error:
+        if error.status == 404:
+            return False
+        raise
 
 
 def _recheck(services: Services, runner: Runner) -> None:

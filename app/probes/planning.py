@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import cached_property
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -13,12 +12,14 @@ from app.builds.approvals import vouching_writer
 from app.builds.finding_tables import StoredDiagnosis
 from app.builds.project import Project
 from app.builds.pull_tables import Comparison
+from app.builds.same_failure import Symptom
 from app.builds.stale_verdicts import mark_commit
 from app.builds.subjects import Subject
 from app.builds.tables import Execution
 from app.core.errors import RemoteError
 from app.core.tasks import Work
 from app.probes import questions
+from app.probes.bisections import Breakage, bisection_of, bisections_up_to
 from app.probes.needs import Need
 from app.probes.queries import granted_runners, hypotheses_of_commit
 from app.probes.questions import Question
@@ -45,6 +46,10 @@ class Proposal:
     finding: Finding
     execution: Execution
     probe_name: str
+    # For a bisection.
+    breakage: Breakage | None = None
+    # It starts only if someone asks for it.
+    is_on_request: bool = False
 
     @property
     def key(self) -> tuple[int, str, str]:
@@ -54,11 +59,10 @@ class Proposal:
     def runs_code(self) -> bool:
         return BY_NAME[self.probe_name].runs_code
 
-
-def proposals_for(project: Project, subject: Subject, finding: Finding, execution: Execution) -> list[Proposal]:
-    names = questions.proposed_probes(finding, execution, project.options.probes, project.now())
-    may_run_code = subject.pull is not None and subject.pull.is_open and not project.shadow
-    return [Proposal(finding, execution, name) for name in names if may_run_code or not BY_NAME[name].runs_code]
+    @property
+    def runs_own_code(self) -> bool:
+        """Whether it runs the PR's. A bisection runs only what has been merged."""
+        return self.runs_code and self.probe_name != "bisect"
 
 
 def request_probe(project: Project, session: Session, proposal: Proposal, even_if_answered: bool) -> bool:
@@ -83,8 +87,8 @@ def plan(project: Project, subject: Subject, proposals: Sequence[Proposal]) -> b
         asked = [(p, asker.question(p)) for p in proposals if p.key not in linked]
     if not asked:
         return False
-    runs_code = any(question and question.request.kind.runs_code for _, question in asked)
-    is_vouched = runs_code and _is_vouched(project, subject)
+    runs_own_code = any(question and p.runs_own_code for p, question in asked)
+    is_vouched = runs_own_code and _is_vouched(project, subject)
     with project.write() as session:
         planner = _Planner(project, session, subject, is_vouched)
         changes = [planner.settle(proposal, question) for proposal, question in asked]
@@ -120,8 +124,10 @@ class _Asker:
                 return Question(ProbeRequest("sparse-kernels"), replace(job, runner_id=self._agent_on(execution, job)))
             case "health" if runner_id := self._agent_on(execution, Need()):
                 return questions.health_question(runner_id)
-            case "replay" if options.replay and self._source:
-                return questions.replay_question(finding, job, options.replay, **self._source)
+            case "bisect" if span := proposal.breakage:
+                return questions.question_about_test(self._project, "bisect", finding.test, job, span.good, span.bad)
+            case name if proposal.runs_own_code and (base := self._merge_base()):
+                return questions.question_about_test(self._project, name, finding.test, job, base, self._subject.sha)
         return None
 
     def _agent_on(self, execution: Execution, need: Need) -> int | None:
@@ -133,15 +139,9 @@ class _Asker:
                 return runner.id
         return None
 
-    @cached_property
-    def _source(self) -> dict[str, str] | None:
-        """A fork's commits are fetched from the repository itself, which has every PR's."""
-        repository, subject = self._project.repository, self._subject
-        comparison = self._session.get(Comparison, (repository.id, subject.sha, subject.branch))
-        if comparison is None or comparison.merge_base_sha is None:
-            return None
-        commits = {"head": subject.sha, "base": comparison.merge_base_sha}
-        return {"repository": repository.full_name, "clone_url": f"{repository.url}.git", **commits}
+    def _merge_base(self) -> str | None:
+        comparison = self._session.get(Comparison, (self._project.id, self._subject.sha, self._subject.branch))
+        return comparison.merge_base_sha if comparison else None
 
 
 class _Planner:
@@ -153,12 +153,22 @@ class _Planner:
     def settle(self, proposal: Proposal, question: Question | None) -> bool:
         known = self._hypotheses.get(proposal.key)
         requested_at = known.requested_at if known else None
-        probe = self._shared(question, proposal.execution, requested_at) if question else None
-        if probe is None and not (self._project.options.probes.automatic or requested_at):
+        if proposal.breakage:
+            earlier = bisections_up_to(self._project, self._session, proposal.breakage.bad)
+            probe = _unless_outdated(bisection_of(Symptom.of(proposal.finding), earlier), requested_at)
+            # Each later commit has the breakage too, so the share is the breakage's.
+            alike = len(
+                {each.params["test"] for each in earlier if each.state != ProbeState.DROPPED} - {proposal.finding.test}
+            )
+        else:
+            probe = self._shared(question, proposal.execution, requested_at) if question else None
+            alike = sum(each.name == proposal.probe_name for each in self._probes)
+        is_automatic = self._project.options.probes.is_automatic(proposal.probe_name) and not proposal.is_on_request
+        if probe is None and not (is_automatic or requested_at):
             return False
-        obstacle = None if probe else self._obstacle(question)
+        obstacle = None if probe else self._obstacle(proposal, question, alike)
         if question and not (probe or obstacle):
-            pull = self._subject.pull if proposal.runs_code else None
+            pull = self._subject.pull if proposal.runs_own_code else None
             probe = enqueue(self._project, self._session, question, pull.number if pull else None)
         if probe:
             self._probes.add(probe)
@@ -167,14 +177,12 @@ class _Planner:
         hypothesis.probe, hypothesis.obstacle = probe, obstacle
         return before != (probe, obstacle)
 
-    def _obstacle(self, question: Question | None) -> Obstacle | None:
+    def _obstacle(self, proposal: Proposal, question: Question | None, alike: int) -> Obstacle | None:
         if question is None:
             return Obstacle.NO_RUNNER
-        kind = question.request.kind
-        alike = sum(probe.name == kind.name for probe in self._probes)
-        if len(self._probes) >= MAX_PROBES_PER_COMMIT or (kind.runs_code and alike >= MAX_REPLAYS_PER_COMMIT):
+        if len(self._probes) >= MAX_PROBES_PER_COMMIT or (proposal.runs_code and alike >= MAX_REPLAYS_PER_COMMIT):
             return Obstacle.TOO_MANY
-        return Obstacle.UNAPPROVED if kind.runs_code and not self._is_vouched else None
+        return Obstacle.UNAPPROVED if proposal.runs_own_code and not self._is_vouched else None
 
     def _shared(self, question: Question, execution: Execution, requested_at: datetime | None) -> Probe | None:
         """About one machine, the first probe after the job counts. Otherwise the newest does."""
@@ -190,6 +198,13 @@ class _Planner:
                 if is_telling and (requested_at is None or probe.finished_at > requested_at):
                     return probe
         return None
+
+
+def _unless_outdated(probe: Probe | None, requested_at: datetime | None) -> Probe | None:
+    """Only a request repeats a bisection, whatever came of it, because it takes so long."""
+    if probe and requested_at and probe.state not in OPEN and (probe.finished_at or probe.created_at) < requested_at:
+        return None
+    return probe
 
 
 def _is_vouched(project: Project, subject: Subject) -> bool:

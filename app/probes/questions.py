@@ -8,7 +8,8 @@ from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 
-from app.builds.options import Probes, Replay
+from app.builds.options import Probes
+from app.builds.project import Project
 from app.builds.tables import Execution
 from app.probes.needs import Need, model_words, release
 from classifiers.cusparse import symbol_facts
@@ -37,10 +38,14 @@ def proposed_probes(finding: Finding, execution: Execution, options: Probes, now
         names.append("health")
     if now - ended(execution) > RECENT:
         names = [name for name in names if name != "health"]
-    replay = options.replay
-    if replay and _is_test_name(finding.test) and any(_names(pattern, execution) for pattern in replay.jobs):
-        names.append("replay")
+    if _is_test_name(finding.test) and is_replayed(execution, options):
+        names += filter(options.runs_tests_with, PARAMETERS)
     return names
+
+
+def is_replayed(execution: Execution, options: Probes) -> bool:
+    """Whether the options' command runs this job's tests."""
+    return options.replay is not None and any(_names(pattern, execution) for pattern in options.replay.jobs)
 
 
 def job_setting(stated: Mapping[str, str], execution: Execution, options: Probes) -> Need:
@@ -72,10 +77,13 @@ def health_question(runner_id: int) -> Question:
     return Question(ProbeRequest("health"), Need(runner_id=runner_id))
 
 
-def replay_question(finding: Finding, job: Need, replay: Replay, **source: str) -> Question:
-    """Only the test's name comes from the log."""
-    params = replay.model_dump(exclude={"jobs"}) | source | {"test": finding.test}
-    return Question(ProbeRequest("replay", params), job)
+def question_about_test(project: Project, name: str, test: str | None, job: Need, base: str, head: str) -> Question:
+    """Only the test's name comes from the log. The repository itself has every PR's commits, a fork's too."""
+    options, repository = project.options.probes, project.repository
+    params = options.replay.model_dump(exclude={"jobs"}) if options.replay else {}
+    params |= table.params if (table := options.long_probe(name)) else {}
+    params |= {"repository": repository.full_name, "clone_url": f"{repository.url}.git"}
+    return Question(ProbeRequest(name, params | {"test": test, "base": base, "head": head}), job)
 
 
 def ended(execution: Execution) -> datetime:

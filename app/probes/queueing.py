@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.builds.project import Project
-from app.builds.stale_verdicts import mark_commit
+from app.builds.stale_verdicts import mark_commit, mark_same_failures
 from app.probes.needs import Need
 from app.probes.queries import granted_runners, open_probes
 from app.probes.questions import Question
@@ -27,6 +27,7 @@ WATCH_SECONDS = 30
 
 class ProbeWork(StrEnum):
     WATCH = "watch_probes"  # Its subject is nothing.
+    NAME_CULPRIT = "name_culprit"  # The culprit's SHA.
 
 
 def fits(runner: Runner, request: ProbeRequest, need: Need) -> bool:
@@ -53,6 +54,8 @@ def enqueue(project: Project, session: Session, question: Question, pull_number:
     probe.state = _while_unclaimed(probe, granted_runners(project, session), project.now())
     session.add(probe)
     session.flush()
+    if probe.name == "bisect":
+        mark_dependents(project, session, probe)
     project.schedule(session, ProbeWork.WATCH, seconds=WATCH_SECONDS)
     return probe
 
@@ -61,8 +64,16 @@ def move(project: Project, session: Session, probe: Probe, state: ProbeState) ->
     """Change its state, and have the verdicts that depend on it derived again."""
     if state != probe.state:
         probe.state = state
-        for sha in session.scalars(sa.select(Hypothesis.sha).filter_by(probe_id=probe.id).distinct()).all():
-            mark_commit(project, session, sha)
+        mark_dependents(project, session, probe)
+
+
+def mark_dependents(project: Project, session: Session, probe: Probe) -> None:
+    for sha in session.scalars(sa.select(Hypothesis.sha).filter_by(probe_id=probe.id).distinct()).all():
+        mark_commit(project, session, sha)
+    if probe.name == "bisect":
+        # It speaks for every commit that has the breakage, whichever of them asked.
+        mark_commit(project, session, probe.params["head"])
+        mark_same_failures(project, session, probe.params["head"])
 
 
 def watch_probes(project: Project, _subject: str) -> None:

@@ -25,6 +25,7 @@ from classifiers.ruleset import rules_with
 from gpu_probes.models import MAX_TEXT, InvalidValueError, Outcome, ProbeResult
 
 MAX_DEPTH = 20
+_WITH_OWN_FIELD = ("replay", "bisect", "stress", "sanitize")
 
 
 def scrubbed(value: Any, depth: int = 0) -> Any:
@@ -52,7 +53,10 @@ def record_result(project: Project, probe: Probe, result: ProbeResult) -> bool:
     with project.write() as session:
         if row := still_held(session, probe):
             row.answer, row.symptoms, row.finished_at = result.to_json(), symptoms, project.now()
+            row.progress = None
             move(project, session, row, ProbeState.DONE)
+            if result.culprit:
+                project.schedule(session, ProbeWork.NAME_CULPRIT, result.culprit)
             if probe.name == "health" and result.outcome != Outcome.INCONCLUSIVE:
                 _note_health(project, session, session.get_one(Runner, row.runner_id), result)
         return row is not None
@@ -60,9 +64,13 @@ def record_result(project: Project, probe: Probe, result: ProbeResult) -> bool:
 
 def read_replay(project: Project, result: ProbeResult) -> dict[str, Any] | None:
     """For `Probe.symptoms`."""
-    if (replay := result.replay) is None:
+    if result.bisect:
+        outputs = {"head": result.bisect.output}
+    elif result.replay:
+        outputs = {"head": result.replay.head.output, "base": result.replay.base.output}
+    else:
         return None
-    config, outputs = project.options.rules_config(), {"head": replay.head.output, "base": replay.base.output}
+    config = project.options.rules_config()
     return {
         side: list(map(asdict, project.services.processes.run(symptoms_in, output, config)))
         for side, output in outputs.items()
@@ -84,7 +92,7 @@ def _credible(probe: Probe, result: ProbeResult) -> ProbeResult:
         return replace(result, replay=None)
     if not probe.need.is_met_by(result.environment):
         doubt = "The runner no longer has the CUDA release or the GPU that this needs"
-    elif (probe.name == "replay") != (result.replay is not None):
+    elif any((probe.name == name) != (getattr(result, name) is not None) for name in _WITH_OWN_FIELD):
         doubt = "The runner's result does not have the fields of this probe"
     else:
         return result

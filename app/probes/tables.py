@@ -72,7 +72,7 @@ class Probe(Table):
     name: Mapped[str]
     params: Mapped[dict[str, Any]]
     needs: Mapped[dict[str, Any]]
-    # For a replay: the PR whose code it runs.
+    # The PR whose code it runs. For a bisection: the one that brought the culprit.
     pull_number: Mapped[int | None]
     state: Mapped[ProbeState]
     created_at: Mapped[datetime]
@@ -83,9 +83,13 @@ class Probe(Table):
     started_at: Mapped[datetime | None]
     lease_ends_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
+    # The `Progress` of the latest heartbeat, masked. The next lease resumes from it.
+    progress: Mapped[dict[str, Any] | None]
+    # For a bisection: set before the comment on the culprit's PR is sent.
+    comment_sent_at: Mapped[datetime | None]
     # A masked `ProbeResult`.
     answer: Mapped[dict[str, Any] | None]
-    # For a replay: each `Symptom` in the output of the "head" and of the "base". Version 1 stored bare signatures.
+    # Each `Symptom` in the test's output at the "head" and at the "base". Version 1 stored bare signatures.
     symptoms: Mapped[dict[str, Any] | None] = mapped_column("signatures")
 
     runner: Mapped[Runner | None] = relationship(lazy="selectin")
@@ -127,7 +131,7 @@ class Hypothesis(Table):
     created_at: Mapped[datetime]
     probe_id: Mapped[int | None] = mapped_column(ForeignKey("probes.id", ondelete="SET NULL"), index=True)
     obstacle: Mapped[Obstacle | None]
-    # When someone last asked for it with `/ci probe`. An older result then does not answer it.
+    # When someone last asked for it with a command. An older result then does not answer it.
     requested_at: Mapped[datetime | None]
 
     probe: Mapped[Probe | None] = relationship(lazy="selectin")

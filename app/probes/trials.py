@@ -46,7 +46,8 @@ def load_trials(
         if probe is None:
             if hypothesis.obstacle and not as_of:
                 trials[key].append(Trial(hypothesis.probe_name, hypothesis.obstacle))
-        elif _applies(probe, merge_base, as_of):
+        # A bisection is looked up by its breakage instead.
+        elif probe.name != "bisect" and _applies(probe, merge_base, as_of):
             execution = by_id[hypothesis.execution_id]
             machine = execution.machine if _speaks_for_machine(probe, execution, executions) else None
             trials[key].append(_trial(project, session, probe, execution, machine))

@@ -8,6 +8,7 @@ from app.builds.snapshot import Snapshot
 from app.builds.subjects import Subject
 from app.builds.tables import PENDING, Execution, Rerun
 from app.integrations.providers.interface import State
+from app.probes.bisections import Breakage
 from app.triage.case import Outage, Ruling
 from app.triage.decide import severity
 from classifiers.models import Change, Finding, RunnerUp, Verdict
@@ -23,6 +24,8 @@ class Failure:
     # The finding's file as the repository names it, and whether the change edits it.
     file: str | None = None
     edits_file: bool = False
+    # Only where the options turn bisections on.
+    breakage: Breakage | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

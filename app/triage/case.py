@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from app.probes.bisections import Breakage
 from app.probes.trials import Trial
 from app.triage.base_story import BaseRecord
 from app.triage.evidence import Evidence
@@ -114,6 +115,7 @@ class Case:
     # Whether the diff touches CI or dependency files.
     touches_set_up: bool = False
     trials: tuple[Trial, ...] = ()
+    breakage: Breakage | None = None
     flake: Flake | None = None
 
     @property

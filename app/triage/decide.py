@@ -47,7 +47,7 @@ def decide(case: Case) -> Ruling:
     standing = ruling.standing
     if (case.is_being_rerun or showing(case, Shown.UNDER_WAY)) and standing == Standing.TENTATIVE:
         standing = Standing.CHECKING
-    evidence = (*probe_evidence.evidence(case), *ruling.evidence, *explain.circumstances(case))
+    evidence = (*probe_evidence.evidence(case, ruling.verdict), *ruling.evidence, *explain.circumstances(case))
     # That a probe could not run tells least.
     evidence = tuple(sorted(evidence, key=lambda item: item.kind == Shown.NO_RUNNER))
     return replace(ruling, standing=standing, evidence=evidence)

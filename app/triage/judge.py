@@ -19,6 +19,7 @@ from app.triage.case import Ruling, Standing
 from app.triage.decide import decide, decide_job, severity
 from app.triage.evidence import say
 from app.triage.gather import Gatherer
+from app.triage.probe_breakages import Breakages
 from app.triage.tables import Mark
 from classifiers.models import Change, RunnerUp, Verdict
 
@@ -58,19 +59,21 @@ def judge(
     rows = session.execute(query.order_by(Mark.marked_at, Mark.id)).all()
     diagnoses = {diagnosis.execution_id: diagnosis for diagnosis, _ in rows}
     marks = {mark.execution_id: mark for _, mark in rows if mark}
-    return [_judge(job, reruns.get(job.latest.id), gatherer, diagnoses, marks) for job in jobs]
+    breakages = Breakages(project, session, subject, as_of)
+    return [_judge(job, reruns.get(job.latest.id), gatherer, breakages, diagnoses, marks) for job in jobs]
 
 
 def _judge(
     job: Attempts,
     rerun: Rerun | None,
     gatherer: Gatherer,
+    breakages: Breakages,
     diagnoses: dict[int, StoredDiagnosis],
     marks: dict[int, Mark],
 ) -> FailedJob:
-    cases = gatherer.cases(job, is_being_rerun(job, rerun))
+    cases = [(breakages.add_to(case), own) for case, own in gatherer.cases(job, is_being_rerun(job, rerun))]
     failures = [
-        Failure(case.finding, decide(case), execution.id, case.outage, case.file, case.edits_file)
+        Failure(case.finding, decide(case), execution.id, case.outage, case.file, case.edits_file, case.breakage)
         for case, execution in cases
     ]
     failures.sort(key=lambda failure: severity(failure.ruling))

@@ -11,6 +11,7 @@ from app.probes.trials import Trial
 from app.triage.base_story import Outcome as BaseOutcome
 from app.triage.case import Case
 from app.triage.evidence import Evidence, say
+from classifiers.models import Verdict
 from gpu_probes.models import Outcome, Reading, Replay
 
 
@@ -35,6 +36,10 @@ class Shown(StrEnum):
     BROKEN_ON_BASE = "replay_broken_on_base"
     FLAKY_ON_BASE = "replay_flaky_on_base"
     OTHER_ERROR = "replay_other_error"
+    BISECTING = "bisect_under_way"
+    CULPRIT = "bisect_culprit"
+    OTHER_CULPRIT = "probe_bisect_other_error"
+    NO_CULPRIT = "probe_bisect_inconclusive"
 
 
 _WITHOUT_RESULT = {
@@ -52,6 +57,8 @@ def showing(case: Case, shown: Shown) -> Trial | None:
 
 
 def read(case: Case, trial: Trial) -> Shown:
+    if trial.name == "bisect":
+        return _read_bisection(case, trial)
     if (result := trial.result) is None:
         return _WITHOUT_RESULT.get(trial.state, Shown.NO_RESULT)
     if result.outcome == Outcome.INCONCLUSIVE:
@@ -71,12 +78,27 @@ def read(case: Case, trial: Trial) -> Shown:
     return Shown.MEASURED
 
 
-def evidence(case: Case) -> Iterator[Evidence]:
+def evidence(case: Case, verdict: Verdict) -> Iterator[Evidence]:
     for trial in case.trials:
-        result, facts = trial.result, {"probe": trial.name, "machine": trial.machine, "note": _version_note(trial)}
-        item = say(read(case, trial).value, case.url, **facts, runner=result.environment.label if result else "")
+        if trial.name == "bisect" and not (case.landed or verdict == Verdict.UPSTREAM):
+            continue
+        result, shown, url = trial.result, read(case, trial), case.url
+        facts = {"probe": trial.name, "machine": trial.machine, "note": _version_note(trial)}
+        if shown == Shown.CULPRIT and (found := case.breakage):
+            url, facts["note"] = found.url, f" It came with PR #{found.pull_number}." if found.pull_number else ""
+        item = say(shown.value, url, **facts, runner=result.environment.label if result else "")
         # A summary has code spans of its own, which `say` would take away.
         yield replace(item, text=item.text.replace("<summary>", result.summary.rstrip("."), 1)) if result else item
+
+
+def _read_bisection(case: Case, trial: Trial) -> Shown:
+    """It changes no verdict, so none waits for it."""
+    if trial.result is None:
+        shown = _WITHOUT_RESULT.get(trial.state, Shown.NO_RESULT)
+        return Shown.BISECTING if shown == Shown.UNDER_WAY else shown
+    if case.breakage and case.breakage.culprit:
+        return Shown.CULPRIT
+    return Shown.OTHER_CULPRIT if trial.result.culprit else Shown.NO_CULPRIT
 
 
 def _confirms(case: Case, trial: Trial) -> bool:

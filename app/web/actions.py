@@ -6,6 +6,7 @@ from uuid import uuid4
 import sqlalchemy as sa
 from fastapi import APIRouter, HTTPException, Response
 
+from app.bot.command_actions import PROBE_VERBS
 from app.bot.command_parsing import MAX_LENGTH, mark_readings
 from app.bot.commands import carry_out, record_command
 from app.bot.tables import Command, Origin
@@ -21,7 +22,7 @@ from app.web.buttons import Offers
 from app.web.pulls import find_commit, find_pull
 
 COMMANDS_PER_PAGE = 50
-Verb = Literal["rerun", "mark", "probe", "refresh", "mute", "unmute"]
+Verb = Literal["rerun", "mark", "probe", "bisect", "refresh", "mute", "unmute"]
 
 router = APIRouter(prefix="/repos/{owner}/{repo}")
 
@@ -48,6 +49,17 @@ def rerun_on_commit(view: Reader, sha: str, fields: Fields, rights: AppRights) -
     return see_other(f"{view.root}/commits/{sha}?command={command.id}")
 
 
+@router.get("/commits/{sha}/bisect")
+def confirm_bisection(view: Reader, sha: str, job: str = "") -> Response:
+    return _confirm(view, _without_pull(view, sha), "bisect", job, sha)
+
+
+@router.post("/commits/{sha}/bisect")
+def bisect_on_commit(view: Reader, sha: str, fields: Fields, rights: AppRights) -> Response:
+    command = _act(view, _without_pull(view, sha), "bisect", fields, rights)
+    return see_other(f"{view.root}/commits/{sha}?command={command.id}")
+
+
 @router.get("/activity")
 def activity(view: Reader, page: Page = 1) -> Response:
     query = sa.select(Command).filter_by(repository_id=view.project.id).where(Command.accepted.is_not(None))
@@ -67,7 +79,7 @@ def _without_pull(view: RepositoryView, sha: str) -> Subject:
 def _confirm(view: RepositoryView, subject: Subject, verb: Verb, job: str, commit: str) -> Response:
     assessment = assess(view.project, subject)
     chosen = _job(assessment, job)
-    is_outdated = verb in ("rerun", "mark", "probe") and (
+    is_outdated = verb in ("rerun", "mark", *PROBE_VERBS) and (
         not assessment.subject.sha.startswith(commit) or (job != "" and chosen is None)
     )
     if verb == "mark" and not job:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from app.builds.outdated_runs import why_outdated
 from app.builds.subjects import Subject
 from app.triage.assessment import FailedJob
+from app.triage.probe_candidates import proposals_of
 from app.web.access import RepositoryView
 
 
@@ -36,6 +37,16 @@ class Offers:
             return self.act and (self.view.is_writer or job.is_worth_a_rerun)
         may_be_writer = self.view.is_writer or (self.view.visitor.login is None and job.is_worth_a_rerun)
         return may_be_writer and not self.obstacle(job)
+
+    def long_probes(self, job: FailedJob) -> list[str]:
+        """Each has a button of its own."""
+        project, may_be_writer = self.view.project, self.view.is_writer or self.view.visitor.login is None
+        if self.subject.pull and not self.act:
+            return []
+        names = dict.fromkeys(proposal.probe_name for proposal in proposals_of(project, self.subject, [job]))
+        return [
+            name for name in names if project.options.probes.long_probe(name) and (may_be_writer or name != "bisect")
+        ]
 
     def obstacle(self, job: FailedJob) -> str | None:
         """Why nobody can rerun this job of a branch or a merge queue."""

@@ -44,7 +44,10 @@ def _announce(services: Services, scope: str, name: str, current: list[Trouble])
             link = f" <{quote(trouble.url, safe=':/?=#%')}>" if trouble.url.startswith("http") else ""
             _tell(services, alert, True, f"🔴 {_plain(f'{name}: {trouble.message}')}{link}")
     for alert in raised.values():
-        _tell(services, alert, False, f"✅ {_plain(f'{name}: {alert.recovery}')}")
+        if alert.recovery:
+            _tell(services, alert, False, f"✅ {_plain(f'{name}: {alert.recovery}')}")
+        else:
+            _record(services, alert, False)
 
 
 def _tell(services: Services, alert: Alert, is_raised: bool, text: str) -> None:

@@ -34,14 +34,29 @@ def broken_branch(project: Project) -> list[Trouble]:
     def verdicts(sha: str) -> Assessment:
         return for_readers(project, assess(project, Subject(sha, branch, landed=True)))
 
+    broken: list[Trouble] = []
+    culprits: dict[str, Trouble] = {}
     with project.read() as session:
         for failures, last_pass in _failing_jobs(project, session):
             for failure in failures:
                 job = verdicts(failure.head_sha).job_of(failure)
                 if job is None or job.ruling.verdict.excuses or job.attempts.is_allowed_to_fail:
                     continue
-                return [_describe(project, job, _suspects(project, session, last_pass, failure))]
-    return []
+                broken = broken or [_describe(project, job, _suspects(project, session, last_pass, failure))]
+                if project.options.probes.bisect is None:
+                    return broken
+                culprits = {trouble.key: trouble for trouble in _culprits(project, job)} | culprits
+    return [*broken, *culprits.values()]
+
+
+def _culprits(project: Project, job: FailedJob) -> Iterator[Trouble]:
+    """Each is news of its own, because a bisection ends long after the alert. The branch's recovery ends them too."""
+    for found in (failure.breakage for failure in job.failures):
+        if found and found.culprit:
+            pull = f" (pull request #{found.pull_number})" if found.pull_number else ""
+            what = f"{job.name[:100]} on {project.repository.default_branch}"
+            message = f"A bisection shows that {found.culprit[:7]}{pull} broke {what}. Its parent passes."
+            yield Trouble(f"culprit/{found.culprit}", message, "", found.url)
 
 
 def _results(project: Project) -> list[sa.ColumnElement[bool]]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from app.bot.check_run import publish_check
 from app.bot.comment import publish_comment
+from app.bot.culprits import name_culprit
 from app.builds.project import Project
 from app.builds.repositories import open_project
 from app.builds.send_reruns import send_reruns
@@ -43,6 +44,7 @@ _HANDLERS: dict[str, Callable[[Project, str], None]] = {
     Work.UPGRADE_FINDINGS: upgrade_newest,
     Work.JUDGE_AFTER_UPGRADE: judge_after_upgrade,
     ProbeWork.WATCH: watch_probes,
+    ProbeWork.NAME_CULPRIT: name_culprit,
     **collect_test_results.HANDLERS,
     **run_autotester.HANDLERS,
 }

@@ -28,6 +28,7 @@ class Trouble:
     key: str
     # Plain text.
     message: str
+    # Empty if its end is no news.
     recovery: str
     url: str = ""
 

@@ -39,6 +39,9 @@ def judge_commit(project: Project, sha: str) -> None:
     verdicts = update_verdicts(project, commit)
     proposals = _proposals(verdicts)
     timers = [_request_experiments(project, assessment) for assessment in proposals if not is_quiet]
+    if project.options.probes.bisect and not is_quiet:
+        for landed in (stored.assessment for stored in verdicts if stored.assessment.subject.landed):
+            plan(project, landed.subject, proposals_of(project, landed.subject, landed.jobs))
     if any(has_changed for has_changed, _ in timers):
         proposals = _proposals(verdicts := update_verdicts(project, commit))
     delays = [delay for _, delay in timers if delay] + _timers(project, verdicts)
@@ -127,9 +130,9 @@ def _request_experiments(project: Project, assessment: Assessment) -> tuple[bool
         with project.write() as session:
             has_changed, retry_in = plan_reruns(project, session, assessment)
     proposals = proposals_of(project, subject, assessment.jobs)
-    if any(proposal.runs_code for proposal in proposals):
+    if any(proposal.runs_own_code for proposal in proposals):
         project.schedule_alone(Work.PLAN_REPLAYS, subject.sha)
-    has_changed |= plan(project, subject, [proposal for proposal in proposals if not proposal.runs_code])
+    has_changed |= plan(project, subject, [proposal for proposal in proposals if not proposal.runs_own_code])
     return has_changed, retry_in
 
 

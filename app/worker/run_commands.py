@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
+from app.bot.command_actions import PROBE_VERBS
 from app.bot.command_parsing import parse_request
 from app.bot.command_replies import answer
 from app.bot.commands import carry_out, subject_of, unanswered
@@ -57,7 +58,7 @@ def _is_meant_for_us(project: Project, command: Command) -> bool:
 
 
 def _is_about_jobs(command: Command) -> bool:
-    return command.origin == Origin.LABEL or parse_request(command.text).verb in ("rerun", "mark", "probe")
+    return command.origin == Origin.LABEL or parse_request(command.text).verb in ("rerun", "mark", *PROBE_VERBS)
 
 
 def _catch_up(project: Project, subject: Subject, command: Command) -> None:

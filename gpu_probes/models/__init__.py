@@ -5,7 +5,7 @@ Each probe's parameters and result are in the module of its name.
 
 from gpu_probes.models.environment import Environment, Gpu
 from gpu_probes.models.messages import MAX_TEXT, InvalidValueError, one_line, quoted
-from gpu_probes.models.progress import Progress
+from gpu_probes.models.progress import Heartbeat, Progress
 from gpu_probes.models.ptx_target import FEATURES, feature_name
 from gpu_probes.models.replay import Reading, Replay, Side, repository_name
 from gpu_probes.models.requests import BY_NAME, PARAMETERS, PROBES, Capabilities, ProbeRequest, request_for_finding
@@ -23,6 +23,7 @@ __all__ = [
     "Check",
     "Environment",
     "Gpu",
+    "Heartbeat",
     "InvalidValueError",
     "Outcome",
     "ProbeRequest",

@@ -55,6 +55,10 @@ class Bisection(Message):
     # The probability that the culprit is right, or that it is among the suspects.
     confidence: float = 0.0
 
+    def __post_init__(self) -> None:
+        if self.culprit is not None:
+            replay.sha(self.culprit)
+
     @property
     def builds(self) -> int:
         return sum(commit.builds for commit in self.commits)

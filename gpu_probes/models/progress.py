@@ -11,3 +11,8 @@ class Progress(Message):
     text: str
     # Given back to the probe, this resumes it.
     bisect: Bisection | None = None
+
+
+@dataclass(frozen=True)
+class Heartbeat(Message):
+    progress: Progress | None = None

@@ -36,8 +36,8 @@ class ScriptedRunner:
         assert response.status_code in (200, 204), response.text
         return response.json() if response.status_code == 200 else None
 
-    def heartbeat(self, lease):
-        return self.send("POST", f"/leases/{lease['lease']}/heartbeat").status_code
+    def heartbeat(self, lease, **content):
+        return self.send("POST", f"/leases/{lease['lease']}/heartbeat", **content).status_code
 
     def result(self, lease, outcome="reproduced", summary="`it` was seen", **fields):
         fields = {"environment": self.environment, **fields}

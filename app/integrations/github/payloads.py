@@ -91,7 +91,9 @@ class PullRequest(Payload):
     created_at: Time | None = None
     updated_at: Time | None = None
     closed_at: Time | None = None
+    # A list of pull requests has only the time.
     merged: bool = False
+    merged_at: Time | None = None
 
 
 class Review(Payload):

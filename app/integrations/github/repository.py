@@ -50,6 +50,10 @@ class RepositoryApi:
     def pulls(self, **filters: str) -> Iterator[payloads.PullRequest]:
         return self._each(payloads.PullRequest, "/pulls", **filters)
 
+    def pulls_of_commit(self, sha: str) -> Iterator[payloads.PullRequest]:
+        """For a commit of the default branch: the merged one that brought it."""
+        return self._each(payloads.PullRequest, f"/commits/{sha}/pulls")
+
     def pull_files(self, number: int) -> list[payloads.ChangedFile]:
         return list(self._each(payloads.ChangedFile, f"/pulls/{number}/files"))
 

@@ -14,7 +14,7 @@ from app.core.errors import Postponed, RemoteError
 from app.probes import leases, results, runners
 from app.probes.tables import Runner
 from app.web.api.access import AppServices
-from gpu_probes.models import Capabilities, InvalidValueError, ProbeResult
+from gpu_probes.models import Capabilities, Heartbeat, InvalidValueError, ProbeResult
 
 MAX_BODY_BYTES = 1_000_000
 
@@ -39,6 +39,8 @@ class Lease(BaseModel):
     lease: str
     seconds: int
     request: dict[str, Any]
+    # Of an earlier lease of this probe, to resume from.
+    progress: dict[str, Any] | None
 
 
 def calling_runner(
@@ -83,14 +85,17 @@ def lease(services: AppServices, runner: CallingRunner) -> Lease | Response:
         probe = leases.lease_probe(services, runner)
     if probe is None:
         return Response(status_code=204)
-    return Lease(lease=str(probe.lease), seconds=leases.LEASE.seconds, request=probe.request.to_json())
+    return Lease(
+        lease=str(probe.lease), seconds=leases.LEASE.seconds, request=probe.request.to_json(), progress=probe.progress
+    )
 
 
-@router.post("/leases/{lease}/heartbeat", status_code=204, summary="Keep a lease", responses=_LOST)
-def heartbeat(services: AppServices, runner: CallingRunner, lease: str) -> None:
+@router.post("/leases/{lease}/heartbeat", status_code=204, summary="Keep a lease", responses=_LOST | _BAD_BODY)
+def heartbeat(services: AppServices, runner: CallingRunner, lease: str, body: Body) -> None:
     with _clear_errors():
+        progress = Heartbeat.from_json(_parse(body)).progress if body else None
         found = leases.find_lease(services, runner, lease)
-    if not (found and leases.renew(*found)):
+    if not (found and leases.renew(*found, progress)):
         raise HTTPException(409, "This runner does not hold that lease.")
 
 

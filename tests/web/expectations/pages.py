@@ -28,6 +28,8 @@ EXPECTED = {
     f"GET {REPO}/commits/{{sha}}": FOR_READERS,
     f"GET {REPO}/commits/{{sha}}/rerun": FOR_READERS,
     f"POST {REPO}/commits/{{sha}}/rerun": Expect(401, 303, 404),
+    f"GET {REPO}/commits/{{sha}}/bisect": FOR_READERS,
+    f"POST {REPO}/commits/{{sha}}/bisect": Expect(401, 303, 404),
     f"GET {REPO}/jobs/{{job_id}}": Expect(404, 200, 404, query={"q": "error"}),
     f"GET {REPO}/pulls/{{number}}/jobs/{{job_id}}": Expect(404, 200, 404, query={"q": "error"}),
     f"GET {REPO}/jobs/{{job_id}}/log.txt": FOR_READERS,

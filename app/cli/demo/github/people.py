@@ -165,6 +165,11 @@ class PullRequest:
         pull.head_repository.branches[pull.branch], pull.head, pull.base = head, head, base
         return self.tell("synchronize", before=before, after=self.sha)
 
+    def merge(self) -> Commit:
+        commit = self.state.merge_commit = self.repo.push(self.state.base_branch, f"Merge pull request #{self.number}")
+        self.close()
+        return commit
+
     def close(self) -> "PullRequest":
         self.state.state = "closed"
         return self.tell("closed")

@@ -57,7 +57,11 @@ class Pull:
     comments: list[Comment] = field(default_factory=list)
     reviews: list[dict[str, Any]] = field(default_factory=list)
     events: list[dict[str, Any]] = field(default_factory=list)
-    merged: bool = False
+    merge_commit: Commit | None = None
+
+    @property
+    def merged(self) -> bool:
+        return self.merge_commit is not None
 
 
 @dataclass(eq=False)

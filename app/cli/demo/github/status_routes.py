@@ -1,4 +1,4 @@
-"""Commit statuses, who set a label, and merging."""
+"""Commit statuses, who set a label, and merges."""
 
 from app.cli.demo.github.people import PullRequest, Repo
 from app.cli.demo.github.routing import REPO, Reply, Request, refusal, route
@@ -34,7 +34,12 @@ def merge(request: Request) -> Reply:
         raise refusal(405, "Pull Request is not mergeable")
     if request.body.get("sha", pull.head.sha) != pull.head.sha:
         raise refusal(409, "Head branch was modified. Review and try the merge again.")
-    repo = Repo(request.hub, request.repo)
-    commit, pull.merged = repo.push(pull.base_branch, f"Merge pull request #{pull.number}"), True
-    PullRequest(repo, pull).close()
+    commit = PullRequest(Repo(request.hub, request.repo), pull).merge()
     return Reply(200, {"sha": commit.sha, "merged": True, "message": "Pull Request successfully merged"})
+
+
+@route("GET", f"{REPO}/commits/{{commit_sha}}/pulls")
+def pulls_of_commit(request: Request) -> Reply:
+    commit = request.repo.commits.get(request.params["commit_sha"])
+    found = [pull for pull in request.repo.pulls.values() if commit and commit in (pull.merge_commit, pull.head)]
+    return request.page(found, lambda pull: request.hub.shapes.pull(request.repo, pull))
