@@ -1,7 +1,7 @@
 """The whole loop on this machine's GPU: `python -m examples.gpu_loop`, from a checkout.
 
 This process is the GitHub stand-in; `citriage serve` and the agent are two more. Sample pull requests fail, and their
-comments are shown before and after the agent starts. The exit status is 0 only if each ends as expected.
+verdicts are shown before and after the agent starts. The exit status is 0 only if each ends as expected.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import httpx
 
@@ -34,6 +35,7 @@ ROOT = Path(__file__).resolve().parents[1]
 MACHINE = "gpu-01"
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups env HOME={checkout}"
 PATIENCE_SECONDS = 180
+WITHOUT_RESULT = {"probe_no_runner", "probe_no_free_runner", "probe_under_way"}
 PTXAS_LOG = """\
 /usr/local/cuda/bin/nvcc -O3 -arch=sm_61 -c src/tiles.cu -o tiles.o
 ptxas /tmp/tiles.ptx, line 61; error   : Feature 'WMMA with floating point types' requires .target sm_70 or higher
@@ -44,23 +46,13 @@ ptxas fatal   : Ptx assembly aborted due to errors
 @dataclass(frozen=True)
 class Sample:
     pull: PullRequest
-    # What its comment must say once the probe is back.
-    expected: tuple[str, ...]
+    # Once the probe is back: the job's standing, and words that the comment must have.
+    standing: str
+    words: str
 
     @property
     def comment(self) -> str:
         return next((comment.body for comment in self.pull.state.comments if comment.login.endswith("[bot]")), "")
-
-    def has_result(self) -> bool:
-        return not re.search(r"\(checking\)|No (fitting )?GPU runner", self.comment)
-
-    def is_as_expected(self) -> bool:
-        return all(words in self.comment for words in self.expected)
-
-    def show(self) -> None:
-        print(f"\n#{self.pull.number} {self.pull.state.title}")
-        for line in re.findall(r"(?m)^(?:##### |- \*\*Evidence:\*\* )(.*?)(?: \(\[see\].*)?$", self.comment):
-            print("  " + line.replace("\\", ""), flush=True)
 
 
 @dataclass(frozen=True)
@@ -85,6 +77,7 @@ class Loop(ExitStack):
         self._outside = {name: value for name, value in os.environ.items() if not name.startswith("CITRIAGE_")}
         self._outside |= {"no_proxy": "127.0.0.1", "PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path[1:]])}
         settings = {"data_dir": self.folder / "data", "webhook_secret": self._secret, **as_app(self.hub, self.folder)}
+        settings["api_token"] = self._secret
         self._inside = self._outside | {f"CITRIAGE_{name.upper()}": str(value) for name, value in settings.items()}
         self.url = ""
 
@@ -104,6 +97,22 @@ class Loop(ExitStack):
         options = {"url": self.url, "token-file": token_file, "ci-runner": MACHINE, "poll": 1}
         options |= {"allow-replay": spgemm.NAME, "replay-wrapper": wrapper}
         self._start(["gpu_probes", "agent", *(f"--{k}={v}" for k, v in options.items())], self._outside | git)
+
+    def job(self, sample: Sample) -> dict[str, Any]:
+        """Its one failed job, or nothing until that has been judged."""
+        url = f"{self.url}/api/v1/repos/{spgemm.NAME}/pulls/{sample.pull.number}"
+        reply = self._client.get(url, headers={"Authorization": f"Bearer {self._secret}"})
+        jobs: list[dict[str, Any]] = reply.json().get("jobs", [])
+        return jobs[0] if jobs else {}
+
+    def kinds_of_evidence(self, sample: Sample) -> set[str]:
+        return {item["kind"] for item in self.job(sample).get("evidence", [])}
+
+    def show(self, sample: Sample) -> None:
+        job = self.job(sample)
+        print(f"\n#{sample.pull.number} {sample.pull.state.title}: {job['verdict']} ({job['standing']})")
+        for item in job["evidence"]:
+            print("  " + item["text"], flush=True)
 
     def wait_until(self, condition: Callable[[], bool]) -> None:
         """Meanwhile, GitHub's webhooks are delivered."""
@@ -134,20 +143,20 @@ def open_samples(hub: Hub, real: spgemm.Sample) -> list[Sample]:
     mirror = Mirror(hub, repo.state, iter([real.base, real.head]))
     mirror.push(message="Multiply sparse matrices with cuSPARSE")
 
-    def fail(where: Repo, title: str, path: str, log: str, *expected: str) -> Sample:
+    def fail(where: Repo, title: str, path: str, log: str, standing: str, words: str) -> Sample:
         pull = where.open_pull("maintainer", {path: "+changed"}, title=title)
         pull.start_run("cuda").fail("cuda", log, runner=MACHINE)
-        return Sample(pull, expected)
+        return Sample(pull, standing, words)
 
     test = [word.replace("{test}", spgemm.TEST) for word in spgemm.COMMAND]
     test_log = subprocess.run(test, cwd=real.folder, capture_output=True, text=True).stdout
     crash, refusal = "CUDA error: unspecified launch failure", "error: CUSPARSE_STATUS_EXECUTION_FAILED in spmv"
     return [
-        fail(repo, "Use tensor cores", "src/tiles.cu", PTXAS_LOG, "(confirmed)", "Confirmed on"),
-        fail(repo, "Multiply by a dense matrix", "src/spmm.cu", sample_log("cusparse"), "(confirmed)", "Confirmed on"),
-        fail(repo, "Unroll the inner loop", "src/dot.cu", crash, "(tentative)", "passed its health probe"),
-        fail(repo, "Reuse the work buffer", "src/spmv.cu", refusal, "(tentative)", "rules out the library"),
-        fail(mirror, "Read the row pointers early", "spgemm.py", test_log, "(confirmed)", "Confirmed by replay"),
+        fail(repo, "Use tensor cores", "src/tiles.cu", PTXAS_LOG, "confirmed", "Confirmed on"),
+        fail(repo, "Multiply by a dense matrix", "src/spmm.cu", sample_log("cusparse"), "confirmed", "Confirmed on"),
+        fail(repo, "Unroll the inner loop", "src/dot.cu", crash, "tentative", "passed its health probe"),
+        fail(repo, "Reuse the work buffer", "src/spmv.cu", refusal, "tentative", "rules out the library"),
+        fail(mirror, "Read the row pointers early", "spgemm.py", test_log, "confirmed", "Confirmed by replay"),
     ]
 
 
@@ -161,18 +170,19 @@ def run(wrapper: str) -> None:
         loop.start_service()
         real = spgemm.create(loop.folder / "spgemm")
         samples = open_samples(loop.hub, real)
-        loop.wait_until(lambda: all("(tentative)" in s.comment and "No GPU runner" in s.comment for s in samples))
+        loop.wait_until(lambda: all("probe_no_runner" in loop.kinds_of_evidence(sample) for sample in samples))
         print("\n== With no runner ==")
         for sample in samples:
-            sample.show()
+            loop.show(sample)
         began = time.monotonic()
         loop.start_agent(real.folder, wrapper)
-        loop.wait_until(lambda: all(sample.has_result() for sample in samples))
+        loop.wait_until(lambda: not any(WITHOUT_RESULT & loop.kinds_of_evidence(sample) for sample in samples))
         print(f"\n== {time.monotonic() - began:.0f} s after adding a runner ==")
         for sample in samples:
-            sample.show()
-    if surprises := [f"#{sample.pull.number}" for sample in samples if not sample.is_as_expected()]:
-        raise SystemExit(f"Not as expected: {', '.join(surprises)}")
+            loop.show(sample)
+        if surprises := [f"#{each.pull.number}" for each in samples if loop.job(each)["standing"] != each.standing]:
+            raise SystemExit(f"Not as expected: {', '.join(surprises)}")
+        loop.wait_until(lambda: all(sample.words in sample.comment for sample in samples))
 
 
 if __name__ == "__main__":

@@ -1,15 +1,14 @@
 """What each command does, and who may give it. Each runs inside the transaction that records its outcome."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Session
 
+from app.bot.command_calls import Call, jobs_named, no_such_job
 from app.bot.command_parsing import Refusal, mark_readings, quoted, unquote
-from app.bot.tables import Command, PullComment
+from app.bot.probe_commands import PROBE_VERBS
+from app.bot.tables import PullComment
 from app.builds.outdated_runs import why_outdated
-from app.builds.project import Project
 from app.builds.pull_tables import Comparison, MutedAuthor, Pull
 from app.builds.record_runs import touch_commit
 from app.builds.repositories import TRUST_FOR
@@ -20,37 +19,9 @@ from app.core.tasks import Work
 from app.flaky_tests import quarantine as quarantines
 from app.flaky_tests.tables import KnownTest
 from app.integrations.providers.interface import State
-from app.probes.planning import Proposal, request_probe
-from app.probes.queries import granted_runners
 from app.triage.assessment import Assessment, FailedJob
-from app.triage.probe_candidates import proposals_of
 from app.triage.tables import Mark
 from classifiers.masking import mask_text
-
-
-@dataclass(frozen=True)
-class Call:
-    project: Project
-    session: Session
-    command: Command
-    assessment: Assessment
-    is_writer: bool
-
-    @property
-    def pull(self) -> Pull | None:
-        return self.assessment.subject.pull
-
-    def require_writer_or_author(self) -> None:
-        if self.is_writer:
-            return
-        if self.pull is None:
-            raise Refusal("Only people with write access can do that.")
-        if self.pull.author.lower() != self.command.login.lower():
-            raise Refusal("Only the pull request's author and people with write access can do that.")
-
-    def require_current_commit(self) -> None:
-        if self.command.sha not in (None, self.assessment.subject.sha):
-            raise Refusal("A newer commit has been pushed since, so this was meant for an outdated one.")
 
 
 def rerun(call: Call, argument: str) -> str | None:
@@ -79,10 +50,10 @@ def mark(call: Call, argument: str) -> None:
     readings = mark_readings(argument)
     if not readings:
         raise Refusal("Write it as `/ci mark JOB flaky|legit|infra REASON`.")
-    name, verdict, reason = next((r for r in readings if _named(call.assessment, r[0])), readings[0])
-    jobs = _named(call.assessment, name)
+    name, verdict, reason = next((r for r in readings if jobs_named(call.assessment, r[0])), readings[0])
+    jobs = jobs_named(call.assessment, name)
     if not jobs:
-        raise _no_such_job(call.assessment, name)
+        raise no_such_job(call.assessment, name)
     if not reason:
         raise Refusal("Give a reason after the verdict: `/ci mark JOB flaky|legit|infra REASON`.")
     who = {"login": call.command.login, "url": call.command.url, "marked_at": call.command.asked_at}
@@ -90,24 +61,6 @@ def mark(call: Call, argument: str) -> None:
         Mark(execution_id=job.last_failure.id, verdict=verdict, reason=mask_text(reason), **who) for job in jobs
     )
     mark_commit(call.project, call.session, call.assessment.subject.sha)
-
-
-def probe(call: Call, argument: str) -> None:
-    proposals = [
-        each for each in _proposals(call, argument) if not call.project.options.probes.long_probe(each.probe_name)
-    ]
-    _start(
-        call,
-        proposals,
-        "No GPU probe can test these failures. Replaying a test needs `[probes.replay]` in the options.",
-    )
-
-
-def bisect(call: Call, argument: str) -> None:
-    if not call.is_writer:
-        raise Refusal("A bisection needs write access.")
-    refusal = "Only a test that broke on the default branch, after a pass of its job there, can be bisected."
-    _start(call, _long_proposals(call, argument, "bisect"), refusal)
 
 
 def quarantine(call: Call, argument: str) -> None:
@@ -163,7 +116,6 @@ def unmute(call: Call, argument: str) -> None:
     mute(call, argument, muted=False)
 
 
-PROBE_VERBS: dict[str, Callable[[Call, str], None]] = {"probe": probe, "bisect": bisect}
 # Each returns a note on what it left undone, or raises Refusal before changing anything.
 VERBS: dict[str, Callable[[Call, str], str | None]] = {
     "rerun": rerun,
@@ -175,42 +127,6 @@ VERBS: dict[str, Callable[[Call, str], str | None]] = {
     "mute": mute,
     "unmute": unmute,
 }
-
-
-def _proposals(call: Call, argument: str) -> list[Proposal]:
-    """For the job that the argument names, or else for all."""
-    call.require_writer_or_author()
-    call.require_current_commit()
-    if call.pull and not call.pull.is_open:
-        raise Refusal("The pull request is closed.")
-    jobs = _named(call.assessment, unquote(argument)) if argument else list(call.assessment.jobs)
-    if argument and not jobs:
-        raise _no_such_job(call.assessment, unquote(argument))
-    return proposals_of(call.project, call.assessment.subject, jobs)
-
-
-def _long_proposals(call: Call, argument: str, name: str) -> list[Proposal]:
-    proposals = _proposals(call, argument)
-    if call.project.options.probes.long_probe(name) is None:
-        raise Refusal(f"This needs `[probes.{name}]` in the options.")
-    if call.project.shadow:
-        raise Refusal("citriage is in shadow mode, and runs no tests.")
-    return [proposal for proposal in proposals if proposal.probe_name == name]
-
-
-def _start(call: Call, proposals: list[Proposal], if_none: str) -> None:
-    """Only a writer may repeat an experiment that gave an answer: repeating it could fish for an excuse."""
-    project, session = call.project, call.session
-    if not proposals:
-        raise Refusal(if_none)
-    if not granted_runners(project, session):
-        raise Refusal(
-            "This repository has no GPU runner. Whoever runs citriage can add one with `citriage runners add`."
-        )
-    started = [proposal for proposal in proposals if request_probe(project, session, proposal, call.is_writer)]
-    if not started:
-        raise Refusal("The probes have answered already, and running them again needs write access.")
-    mark_commit(project, session, call.assessment.subject.sha)
 
 
 def _test_and_rest(call: Call, argument: str) -> tuple[KnownTest, str]:
@@ -234,9 +150,9 @@ def _select(assessment: Assessment, argument: str) -> tuple[list[FailedJob], lis
     elif argument.lower() == "failed":
         jobs, refusal = red, Refusal("No job has failed on this commit.")
     else:
-        jobs = [job for job in _named(assessment, unquote(argument)) if job.is_red]
+        jobs = [job for job in jobs_named(assessment, unquote(argument)) if job.is_red]
         cancelled = [execution for execution in cancelled if execution.job.name == unquote(argument)]
-        refusal = _no_such_job(assessment, unquote(argument))
+        refusal = no_such_job(assessment, unquote(argument))
     if not jobs and not cancelled:
         raise refusal
     return jobs, cancelled
@@ -255,19 +171,3 @@ def _rerun_job(call: Call, job: FailedJob) -> str | None:
     if job.can_be_rerun or (call.is_writer and execution.state.is_final):
         request_rerun(call.project, call.session, execution, call.command.login, uses_budget=not call.is_writer)
     return None
-
-
-def _named(assessment: Assessment, name: str) -> list[FailedJob]:
-    """GitHub's page shows a job as "workflow / name", so that is accepted too."""
-
-    def names(job: FailedJob) -> tuple[str, str]:
-        return job.name, f"{job.last_failure.run.workflow} / {job.name}"
-
-    exact = [job for job in assessment.jobs if name in names(job)]
-    return exact or [job for job in assessment.jobs if name.casefold() in map(str.casefold, names(job))]
-
-
-def _no_such_job(assessment: Assessment, name: str) -> Refusal:
-    names = list(dict.fromkeys(quoted(job.name) for job in assessment.jobs if job.is_red))
-    failing = f" Failing now: {', '.join(names[:5])}{', and more' if len(names) > 5 else ''}." if names else ""
-    return Refusal(f"No job called {quoted(name)} is failing on this commit.{failing}")

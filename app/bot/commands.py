@@ -8,7 +8,8 @@ from sqlalchemy.orm import Session
 
 from app.bot.autotester.advance import request_retest
 from app.bot.autotester.inspections import is_tested
-from app.bot.command_actions import VERBS, Call
+from app.bot.command_actions import VERBS
+from app.bot.command_calls import Call
 from app.bot.command_parsing import Refusal, Request, parse_request, quoted
 from app.bot.render_comment import render
 from app.bot.tables import Command, Origin

@@ -16,12 +16,14 @@ from app.bot.pushes import Push, follow_push
 from app.bot.render_comment import MARKER, render, render_summary
 from app.bot.summary import Summary, summarise
 from app.bot.tables import PullComment
+from app.builds.log_visibility import may_see_all_excerpts
 from app.builds.project import Project
 from app.builds.pull_tables import Pull
 from app.builds.pulls import fetch_pull, is_muted
 from app.core.errors import RemoteError, UserError
 from app.core.tasks import Work
 from app.integrations.github import payloads
+from app.probes.changed_tests import stress_report
 from app.triage.assessment import Assessment
 
 TWIN_WATCH = timedelta(seconds=60)
@@ -31,6 +33,8 @@ def summary_of(project: Project, assessment: Assessment, is_writer: bool = False
     assessment = for_readers(project, assessment, is_writer)
     summary = summarise(assessment, project.now(), timedelta(minutes=project.options.queued_minutes))
     summary = replace(summary, removal=removal_of(project, assessment.subject, is_writer))
+    if project.options.probes.stress and may_see_all_excerpts(project, is_writer):
+        summary = replace(summary, stress=stress_report(project, summary.sha))
     pull = assessment.subject.pull if project.options.autotester.jobs else None
     return replace(summary, autotester=progress_of(project, pull, is_writer)) if pull else summary
 
@@ -67,7 +71,7 @@ def want_comment(project: Project, session: Session, number: int, summary: Summa
     muted = is_muted(session, pull)
     has_failures = summary.sections or summary.replaced or summary.allowed
     has_news = has_failures or summary.removal or summary.autotester or any(hold.fault for hold in summary.holds)
-    is_due = pull.is_open and not muted and has_news
+    is_due = pull.is_open and not muted and (has_news or (summary.stress and summary.stress.is_news))
     if pull.head_sha != summary.sha or not (row or is_due):
         return
     row = row or PullComment(repository_id=project.id, number=number)

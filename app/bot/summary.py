@@ -9,6 +9,7 @@ from app.bot.autotester.progress import Progress
 from app.bot.merge_queue import Removal
 from app.builds.snapshot import Snapshot
 from app.integrations.providers.interface import State
+from app.probes.changed_tests import StressReport
 from app.triage.assessment import Assessment, FailedJob, Failure
 from app.triage.case import Standing
 from app.triage.evidence import Evidence
@@ -114,6 +115,7 @@ class Summary:
     # Every failed job, as these readers may see it.
     jobs: tuple[FailedJob, ...] = ()
     autotester: Progress | None = None
+    stress: StressReport | None = None
     branch: str = ""
     # The names of the jobs that have passed, and did not fail first.
     passing: frozenset[str] = frozenset()
@@ -193,7 +195,7 @@ def _answer(assessment: Assessment, jobs: list[FailedJob]) -> Answer:
 def _is_introduced(job: FailedJob) -> bool:
     """Blame is a claim of its own. It needs the diff, or a pass on the base."""
     real = [f for f in job.failures if f.ruling.verdict == Verdict.LEGIT and not f.finding.verdict.excuses]
-    blaming = ("diff_changed", "base_passed", "replay_introduced")
+    blaming = ("diff_changed", "base_passed", "replay_introduced", "probe_kernel_fault")
     return any(item.kind in blaming for failure in real for item in failure.ruling.evidence)
 
 

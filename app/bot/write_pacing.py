@@ -40,6 +40,7 @@ def gist(summary: Summary, *more: object) -> str:
             sorted(states),
             bool(summary.holds),
             more,
+            *([summary.stress.failed] if summary.stress else ()),
             *(summary.removal.gist if summary.removal else ()),
         ]
     )

@@ -66,15 +66,35 @@ class Bisect(LongProbe):
     comment: bool = False
 
 
+class Stress(LongProbe):
+    probe = "stress"
+    shuffles: int | None = None
+    # How many of the tests that a commit adds or changes get one.
+    tests: int = Field(default=3, ge=0, le=20)
+
+
+class Sanitize(LongProbe):
+    probe = "sanitize"
+    tools: list[str] | None = None
+
+
+class Drain(Section):
+    # Of the machines that have the same labels.
+    max_percent: int = Field(default=25, ge=1, le=50)
+
+
 class Probes(JobMachine):
     automatic: bool = True
     # By a pattern of job names. The first that matches holds.
     jobs: dict[str, JobMachine] = {}
     replay: Replay | None = None
     bisect: Bisect | None = None
+    stress: Stress | None = None
+    sanitize: Sanitize | None = None
+    drain: Drain | None = None
 
     def long_probe(self, name: str) -> LongProbe | None:
-        return next((table for table in (self.bisect,) if table and table.probe == name), None)
+        return {"bisect": self.bisect, "stress": self.stress, "sanitize": self.sanitize}.get(name)
 
     def runs_tests_with(self, name: str) -> bool:
         return self.replay is not None and (name == "replay" or self.long_probe(name) is not None)

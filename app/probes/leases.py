@@ -114,7 +114,7 @@ def _is_vouched(project: Project, probe: Probe) -> bool:
 
 def _is_on_default_branch(project: Project, probe: Probe) -> bool:
     """A bisection runs only its head and that commit's ancestors, so all of its code has then been merged."""
-    head = probe.params["head"]
+    head: str = probe.params["head"]
     try:
         return project.api.compare(project.repository.default_branch, head).merge_base_commit.sha == head
     except RemoteError as error:

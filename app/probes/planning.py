@@ -25,8 +25,9 @@ from app.probes.queries import granted_runners, hypotheses_of_commit
 from app.probes.questions import Question
 from app.probes.queueing import enqueue, fits
 from app.probes.tables import OPEN, UNCLAIMED, Hypothesis, Obstacle, Probe, ProbeState
+from app.probes.tests_in_source import is_test_file, tests_in
 from classifiers.models import Finding
-from gpu_probes.models import BY_NAME, InvalidValueError, Outcome, ProbeRequest
+from gpu_probes.models import BY_NAME, InvalidValueError, ProbeRequest
 
 # A PR writes its own log, and so could ask for any number of probes.
 MAX_PROBES_PER_COMMIT = 20
@@ -71,7 +72,7 @@ def request_probe(project: Project, session: Session, proposal: Proposal, even_i
     if probe := hypothesis.probe:
         if probe.state in OPEN:
             return True
-        if _is_conclusive(probe) and not even_if_answered:
+        if probe.is_conclusive and not even_if_answered:
             return False
     hypothesis.requested_at, hypothesis.probe = project.now(), None
     return True
@@ -87,10 +88,11 @@ def plan(project: Project, subject: Subject, proposals: Sequence[Proposal]) -> b
         asked = [(p, asker.question(p)) for p in proposals if p.key not in linked]
     if not asked:
         return False
-    runs_own_code = any(question and p.runs_own_code for p, question in asked)
-    is_vouched = runs_own_code and _is_vouched(project, subject)
+    may_run_code = any(question and p.runs_own_code for p, question in asked) and is_vouched(project, subject)
+    if may_run_code:
+        asked = [(p, question and _with_others(project, question)) for p, question in asked]
     with project.write() as session:
-        planner = _Planner(project, session, subject, is_vouched)
+        planner = _Planner(project, session, subject, may_run_code)
         changes = [planner.settle(proposal, question) for proposal, question in asked]
         if any(changes):
             mark_commit(project, session, subject.sha)
@@ -194,7 +196,7 @@ class _Planner:
             if probe.state in OPEN:
                 return probe
             if probe.state == ProbeState.DONE and probe.finished_at and probe.runner and not probe.runner.revoked_at:
-                is_telling = _is_conclusive(probe) or now - probe.finished_at < INCONCLUSIVE_SHARED_FOR
+                is_telling = probe.is_conclusive or now - probe.finished_at < INCONCLUSIVE_SHARED_FOR
                 if is_telling and (requested_at is None or probe.finished_at > requested_at):
                     return probe
         return None
@@ -207,7 +209,29 @@ def _unless_outdated(probe: Probe | None, requested_at: datetime | None) -> Prob
     return probe
 
 
-def _is_vouched(project: Project, subject: Subject) -> bool:
+def _with_others(project: Project, question: Question) -> Question:
+    """A stress shuffles the other tests of the test's file, where its name has the file."""
+    params = question.request.params
+    path = params["test"].partition("::")[0] if question.request.probe == "stress" else ""
+    if not is_test_file(path):
+        return question
+    return questions.with_others(question, fetch_tests(project, path, params["head"]))
+
+
+def fetch_tests(project: Project, path: str, sha: str) -> dict[str, range]:
+    # A name from a log could otherwise lead to another of GitHub's routes.
+    if {"", ".", ".."} & set(path.split("/")):
+        return {}
+    try:
+        return tests_in(path, project.api.file(path, sha) or b"")
+    except RemoteError as error:
+        if not error.is_refusal:
+            raise
+        log.warning("Cannot read the tests in %s: %s", path, error)
+        return {}
+
+
+def is_vouched(project: Project, subject: Subject) -> bool:
     try:
         return subject.pull is not None and vouching_writer(project, subject.pull, subject.sha) is not None
     except RemoteError as error:
@@ -230,7 +254,3 @@ def _hypothesis(project: Project, session: Session, proposal: Proposal) -> Hypot
 
 def _key(hypothesis: Hypothesis) -> tuple[int, str, str]:
     return hypothesis.execution_id, hypothesis.signature, hypothesis.probe_name
-
-
-def _is_conclusive(probe: Probe) -> bool:
-    return (result := probe.result) is not None and result.outcome != Outcome.INCONCLUSIVE

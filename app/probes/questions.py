@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
@@ -18,6 +18,13 @@ from gpu_probes.models import FEATURES, PARAMETERS, InvalidValueError, ProbeRequ
 
 # A machine's health says nothing about a job that ended longer ago.
 RECENT = timedelta(hours=2)
+MAX_OTHERS = 100
+# Errors that a bad access or a race in some earlier kernel can cause.
+_KERNEL_FAULTS = {
+    *("cuda/illegal-address", "cuda/sparse-kernel-fault", "cuda/launch-failure", "gpu/xid-application"),
+    *("cuda/cublas-status", "cuda/cudnn-status", "cuda/cusparse-status"),
+    *("gpu/results-differ", "gpu/sparse-results-differ"),
+}
 _TARGET = re.compile(r"(?:\b|_)(?:sm|compute)_([2-9][0-9]|1[0-9]{2})(?![0-9])")
 _DEMAND = re.compile(r"requires \.target \w+")
 
@@ -84,6 +91,20 @@ def question_about_test(project: Project, name: str, test: str | None, job: Need
     params |= table.params if (table := options.long_probe(name)) else {}
     params |= {"repository": repository.full_name, "clone_url": f"{repository.url}.git"}
     return Question(ProbeRequest(name, params | {"test": test, "base": base, "head": head}), job)
+
+
+def with_others(question: Question, tests: Iterable[str]) -> Question:
+    """As it was, if there are no others or the command cannot take several tests."""
+    params = question.request.params
+    others = [test for test in tests if test != params["test"].partition("[")[0]][:MAX_OTHERS]
+    try:
+        return Question(ProbeRequest("stress", params | {"others": others}), question.need)
+    except InvalidValueError:
+        return question
+
+
+def may_be_a_kernel_fault(finding: Finding) -> bool:
+    return finding.rule in _KERNEL_FAULTS
 
 
 def ended(execution: Execution) -> datetime:

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from app.builds.project import Project
 from app.builds.stale_verdicts import mark_commit, mark_same_failures
+from app.core.tasks import Work
 from app.probes.needs import Need
 from app.probes.queries import granted_runners, open_probes
 from app.probes.questions import Question
@@ -27,6 +28,7 @@ WATCH_SECONDS = 30
 
 class ProbeWork(StrEnum):
     WATCH = "watch_probes"  # Its subject is nothing.
+    DRAIN = "drain_machines"  # Its subject is nothing.
     NAME_CULPRIT = "name_culprit"  # The culprit's SHA.
 
 
@@ -70,6 +72,9 @@ def move(project: Project, session: Session, probe: Probe, state: ProbeState) ->
 def mark_dependents(project: Project, session: Session, probe: Probe) -> None:
     for sha in session.scalars(sa.select(Hypothesis.sha).filter_by(probe_id=probe.id).distinct()).all():
         mark_commit(project, session, sha)
+    if probe.name == "stress":
+        # That of a changed test has no failure to mark.
+        project.schedule(session, Work.JUDGE, probe.params["head"])
     if probe.name == "bisect":
         # It speaks for every commit that has the breakage, whichever of them asked.
         mark_commit(project, session, probe.params["head"])

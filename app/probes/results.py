@@ -1,6 +1,7 @@
 """Checks, masks and stores what a runner measured."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from io import BytesIO
 from typing import Any
@@ -66,8 +67,8 @@ def read_replay(project: Project, result: ProbeResult) -> dict[str, Any] | None:
     """For `Probe.symptoms`."""
     if result.bisect:
         outputs = {"head": result.bisect.output}
-    elif result.replay:
-        outputs = {"head": result.replay.head.output, "base": result.replay.base.output}
+    elif replay := result.counts:
+        outputs = {"head": replay.head.output, "base": replay.base.output}
     else:
         return None
     config = project.options.rules_config()
@@ -99,13 +100,18 @@ def _credible(probe: Probe, result: ProbeResult) -> ProbeResult:
     return replace(result, outcome=Outcome.INCONCLUSIVE, summary=doubt, replay=None)
 
 
+def mark_recent_failures(project: Project, session: Session, machines: Iterable[str]) -> None:
+    recent = sa.select(Execution.head_sha).filter_by(repository_id=project.id, state=State.FAILED).distinct()
+    on_machine = sa.func.lower(Execution.machine).in_([name.lower() for name in machines])
+    for sha in session.scalars(recent.where(on_machine, Execution.completed_at >= project.now() - RECENT)).all():
+        mark_commit(project, session, sha)
+
+
 def _note_health(project: Project, session: Session, runner: Runner, result: ProbeResult) -> None:
     is_sick, now = result.outcome == Outcome.REPRODUCED, project.now()
     if is_sick and not runner.sick_since and (offer := runner.capabilities):
         # Those that asked for no probe of their own can share this one.
-        recent = sa.select(Execution.head_sha).filter_by(repository_id=project.id, state=State.FAILED)
-        on_machine = sa.func.lower(Execution.machine).in_([name.lower() for name in offer.ci_runners])
-        for sha in session.scalars(recent.where(on_machine, Execution.completed_at >= now - RECENT).distinct()).all():
-            mark_commit(project, session, sha)
+        mark_recent_failures(project, session, offer.ci_runners)
     runner.sick_since = (runner.sick_since or now) if is_sick else None
     project.schedule(session, ProbeWork.WATCH)
+    project.schedule(session, ProbeWork.DRAIN)

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from app.builds.same_failure import Symptom
 from app.core.columns import ExecutionId, RepositoryId, RowId, Table
 from app.probes.needs import Need
-from gpu_probes.models import Capabilities, ProbeRequest, ProbeResult
+from gpu_probes.models import Capabilities, Outcome, ProbeRequest, ProbeResult
 
 # An agent reports every minute.
 OFFLINE_AFTER = timedelta(minutes=3)
@@ -106,6 +106,10 @@ class Probe(Table):
     def result(self) -> ProbeResult | None:
         return ProbeResult.from_json(self.answer) if self.answer else None
 
+    @property
+    def is_conclusive(self) -> bool:
+        return (result := self.result) is not None and result.outcome != Outcome.INCONCLUSIVE
+
     def symptoms_at(self, side: str) -> tuple[Symptom, ...]:
         stored = (self.symptoms or {}).get(side, ())
         return tuple(Symptom.from_json(each) for each in stored if isinstance(each, dict))
@@ -135,3 +139,34 @@ class Hypothesis(Table):
     requested_at: Mapped[datetime | None]
 
     probe: Mapped[Probe | None] = relationship(lazy="selectin")
+
+
+class ChangedTests(Table):
+    """The stress of the tests that a commit adds or changes."""
+
+    __tablename__ = "changed_tests"
+
+    repository_id: Mapped[RepositoryId] = mapped_column(primary_key=True)
+    sha: Mapped[str] = mapped_column(primary_key=True)
+    is_requested: Mapped[bool] = mapped_column(default=False)
+    # None until the tests have been looked for.
+    probe_ids: Mapped[list[Any] | None]
+    left_out: Mapped[int] = mapped_column(default=0)
+
+
+class Drain(Table):
+    """A sick CI machine that is out of service, or should be. The row goes once it has its labels back."""
+
+    __tablename__ = "drains"
+
+    repository_id: Mapped[RepositoryId] = mapped_column(primary_key=True)
+    # In lower case.
+    machine: Mapped[str] = mapped_column(primary_key=True)
+    # The path of GitHub's list of runners that has it, and its id there.
+    owner_path: Mapped[str | None]
+    github_id: Mapped[int | None]
+    # Stored before they are taken off, so that a crash cannot lose them.
+    labels: Mapped[list[Any] | None]
+    drained_at: Mapped[datetime | None]
+    # Why the last try to drain or restore it did not.
+    obstacle: Mapped[str | None]

@@ -73,7 +73,7 @@ def is_distrusted(borne_out: int, refuted: int) -> bool:
 
 
 def _introduced_in_replay(case: Case) -> Ruling | None:
-    if not showing(case, Shown.INTRODUCED):
+    if not (showing(case, Shown.INTRODUCED) or showing(case, Shown.KERNEL_FAULT)):
         return None
     return Ruling(Verdict.LEGIT, Standing.CONFIRMED, (*explain.diff(case), *explain.base(case)))
 

@@ -6,7 +6,7 @@ from app.builds.project import Project
 from app.builds.subjects import Subject
 from app.builds.tables import Execution
 from app.probes.planning import Proposal
-from app.probes.questions import proposed_probes
+from app.probes.questions import may_be_a_kernel_fault, proposed_probes
 from app.triage.assessment import FailedJob, Failure
 from app.triage.case import Standing
 from classifiers.models import Verdict
@@ -35,7 +35,8 @@ def _proposals(project: Project, subject: Subject, failure: Failure, execution: 
                 # The branch's own failure starts it, so that no PR decides what the runners spend hours on.
                 yield Proposal(finding, execution, name, failure.breakage, is_on_request=ruling.verdict.excuses)
         elif proposal.runs_code:
+            is_called_for = {"stress": ruling.new_intermittent, "sanitize": may_be_a_kernel_fault(finding)}
             if subject.pull and not is_cleared:
-                yield proposal
+                yield Proposal(finding, execution, name, is_on_request=not is_called_for.get(name, True))
         elif not subject.landed:
             yield proposal

@@ -36,6 +36,9 @@ class Shown(StrEnum):
     BROKEN_ON_BASE = "replay_broken_on_base"
     FLAKY_ON_BASE = "replay_flaky_on_base"
     OTHER_ERROR = "replay_other_error"
+    STRESSED = "probe_stressed"
+    SANITIZED = "probe_sanitized"
+    KERNEL_FAULT = "probe_kernel_fault"
     BISECTING = "bisect_under_way"
     CULPRIT = "bisect_culprit"
     OTHER_CULPRIT = "probe_bisect_other_error"
@@ -75,6 +78,11 @@ def read(case: Case, trial: Trial) -> Shown:
             return Shown.GOOD_KERNELS_HERE if trial.machine else Shown.GOOD_KERNELS
         case "replay" if result.replay:
             return _read_replay(case, trial, result.replay)
+        case "stress":
+            shown = _read_replay(case, trial, result.counts) if result.counts else Shown.MEASURED
+            return Shown.STRESSED if shown == Shown.MEASURED else shown
+        case "sanitize":
+            return Shown.KERNEL_FAULT if result.sanitize and result.sanitize.head_only else Shown.SANITIZED
     return Shown.MEASURED
 
 

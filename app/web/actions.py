@@ -6,9 +6,9 @@ from uuid import uuid4
 import sqlalchemy as sa
 from fastapi import APIRouter, HTTPException, Response
 
-from app.bot.command_actions import PROBE_VERBS
 from app.bot.command_parsing import MAX_LENGTH, mark_readings
 from app.bot.commands import carry_out, record_command
+from app.bot.probe_commands import PROBE_VERBS
 from app.bot.tables import Command, Origin
 from app.builds.repositories import with_current_options
 from app.builds.subjects import Subject, pull_subject
@@ -22,7 +22,7 @@ from app.web.buttons import Offers
 from app.web.pulls import find_commit, find_pull
 
 COMMANDS_PER_PAGE = 50
-Verb = Literal["rerun", "mark", "probe", "bisect", "refresh", "mute", "unmute"]
+Verb = Literal["rerun", "mark", "probe", "bisect", "stress", "sanitize", "refresh", "mute", "unmute"]
 
 router = APIRouter(prefix="/repos/{owner}/{repo}")
 

@@ -5,6 +5,7 @@ from typing import Annotated
 import sqlalchemy as sa
 from fastapi import APIRouter, Query, Response
 
+from app.probes.draining import drains_of
 from app.probes.queries import open_probes, recent_results, visible_runners
 from app.probes.tables import Probe
 from app.web.access import Reader
@@ -25,6 +26,7 @@ def runners(view: Reader, period: Recent, probe: Annotated[int, Query(ge=0, lt=2
             "runners.html",
             period=period,
             runners=visible_runners(project, session),
+            drains=drains_of(project, session),
             queue=open_probes(project, session),
             results=list(dict.fromkeys([*asked_for, *recent_results(project, session)])),
             machines=machines_of(project, session, period),

@@ -11,6 +11,7 @@ from app.builds.request_reruns import request_rerun, spent_budget
 from app.builds.same_failure import Symptom
 from app.builds.tables import Execution, Rerun, RerunState
 from app.integrations.providers.interface import State
+from app.probes.draining import drains_of
 from app.triage.assessment import Assessment, FailedJob
 from app.triage.case import Standing
 from classifiers.models import Verdict
@@ -27,14 +28,17 @@ def plan_reruns(project: Project, session: Session, assessment: Assessment) -> t
         # The commit may head an open PR too, whose reruns are not ours to undo.
         return False, None
     is_on = project.options.reruns.automatic and not project.shadow
+    drains = drains_of(project, session) if project.options.probes.drain and not project.shadow else {}
+    drained = {name for name, drain in drains.items() if drain.drained_at}
     changed, retry_in = False, None
     for job in assessment.jobs:
         execution, rerun = job.attempts.latest, session.get(Rerun, job.attempts.latest.id)
+        is_deserved = (is_on and _deserves_rerun(job)) or _was_eaten(job, drained)
         if rerun and rerun.state == RerunState.QUEUED and rerun.requested_by is None:
-            if not (is_on and _deserves_rerun(job)) or _is_held(project, session, job):
+            if not is_deserved or _is_held(project, session, job):
                 session.delete(rerun)
                 changed, retry_in = True, CANARY_INTERVAL
-        elif is_on and not rerun and job.can_be_rerun and _deserves_rerun(job):
+        elif is_deserved and not rerun and job.can_be_rerun:
             if spent_budget(project, session, execution):
                 continue
             if _is_held(project, session, job):
@@ -54,6 +58,12 @@ def _deserves_rerun(job: FailedJob) -> bool:
         or (failure.ruling.verdict == Verdict.INFRA and failure.outage is not None)
         for failure in job.failures
     )
+
+
+def _was_eaten(job: FailedJob, drained: set[str]) -> bool:
+    """Whether it failed through the fault of a machine that has since been drained."""
+    is_machines_fault = job.ruling.verdict == Verdict.INFRA and job.attempts.state == State.FAILED
+    return is_machines_fault and job.counts and job.attempts.latest.machine.lower() in drained
 
 
 def _is_held(project: Project, session: Session, job: FailedJob) -> bool:

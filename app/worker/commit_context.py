@@ -142,7 +142,10 @@ class Context:
     @property
     def is_watched(self) -> bool:
         """Whether anything that we publish depends on this commit."""
-        is_needed = self._has_comment or self.snapshot.has_failure or bool(self.project.options.autotester.jobs)
+        options = self.project.options
+        is_needed = (
+            self._has_comment or self.snapshot.has_failure or bool(options.autotester.jobs or options.probes.stress)
+        )
         return bool(self.proposals) and (is_needed or is_gated(self.project))
 
     @property

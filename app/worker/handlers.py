@@ -11,6 +11,7 @@ from app.builds.send_reruns import send_reruns
 from app.builds.services import Services
 from app.core.tasks import Task, Work
 from app.integrations.github.limits import background_work
+from app.probes.draining import drain_machines
 from app.probes.queueing import ProbeWork, watch_probes
 from app.worker import collect_test_results, run_autotester
 from app.worker.alerts import alert_on_repository
@@ -44,6 +45,7 @@ _HANDLERS: dict[str, Callable[[Project, str], None]] = {
     Work.UPGRADE_FINDINGS: upgrade_newest,
     Work.JUDGE_AFTER_UPGRADE: judge_after_upgrade,
     ProbeWork.WATCH: watch_probes,
+    ProbeWork.DRAIN: drain_machines,
     ProbeWork.NAME_CULPRIT: name_culprit,
     **collect_test_results.HANDLERS,
     **run_autotester.HANDLERS,

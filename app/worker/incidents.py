@@ -11,6 +11,7 @@ from app.builds.finding_tables import StoredFinding
 from app.builds.project import Project
 from app.builds.tables import Execution, Run
 from app.integrations.providers.interface import State
+from app.probes.draining import drains_of
 from app.probes.queries import visible_runners
 from app.triage import other_pulls
 from classifiers.models import Kind, Verdict
@@ -35,7 +36,7 @@ class Trouble:
 
 def troubles(project: Project) -> list[Trouble]:
     with project.read() as session:
-        checks = (_outages, _stuck_queue, _sick_runners)
+        checks = (_outages, _stuck_queue, _sick_runners, _drains)
         return [trouble for check in checks for trouble in check(project, session)]
 
 
@@ -84,3 +85,13 @@ def _sick_runners(project: Project, session: Session) -> Iterator[Trouble]:
         if runner.sick_since:
             name = f"The GPU runner {runner.name}"
             yield Trouble(f"runner/{runner.name}", f"{name} failed its health probe.", f"{name} is healthy again.")
+
+
+def _drains(project: Project, session: Session) -> Iterator[Trouble]:
+    for name, drain in drains_of(project, session).items():
+        if drain.drained_at:
+            message = f"The machine {name} is drained: it lost the labels {', '.join(drain.labels or ())}."
+            yield Trouble(f"drained/{name}", message, f"The machine {name} has its labels back.")
+        if drain.obstacle:
+            state = "cannot get its labels back" if drain.drained_at else "is not drained"
+            yield Trouble(f"drain-obstacle/{name}", f"The machine {name} {state}: {drain.obstacle}.", "")

@@ -16,6 +16,7 @@ from app.builds.tables import Commit
 from app.core.tasks import UPGRADE_WAIT_SECONDS, Work
 from app.flaky_tests.fetch_reports import runs_to_visit
 from app.integrations.providers.interface import State
+from app.probes import changed_tests
 from app.probes.planning import plan
 from app.triage.assessment import Assessment
 from app.triage.gate import Gate, gate
@@ -109,7 +110,9 @@ def plan_replays(project: Project, sha: str) -> None:
     with project.read() as session:
         subjects = proposals_at(project, session, sha)
     for subject in subjects:
-        plan(project, subject, proposals_of(project, subject, assess(project, subject).jobs))
+        assessment = assess(project, subject)
+        plan(project, subject, proposals_of(project, subject, assessment.jobs))
+        changed_tests.start_stress(project, subject, assessment.snapshot)
 
 
 def _runs_without_context(project: Project, session: Session, snapshot: Snapshot) -> set[int]:
@@ -126,11 +129,12 @@ def _proposals(verdicts: list[StoredVerdicts]) -> list[Assessment]:
 def _request_experiments(project: Project, assessment: Assessment) -> tuple[bool, timedelta | None]:
     """Return whether anything changed, and when a held rerun should be considered again."""
     has_changed, retry_in, subject = False, None, assessment.subject
-    if (project.options.reruns.automatic and assessment.jobs) or any(job.rerun for job in assessment.jobs):
+    is_automatic = project.options.reruns.automatic or project.options.probes.drain
+    if (is_automatic and assessment.jobs) or any(job.rerun for job in assessment.jobs):
         with project.write() as session:
             has_changed, retry_in = plan_reruns(project, session, assessment)
     proposals = proposals_of(project, subject, assessment.jobs)
-    if any(proposal.runs_own_code for proposal in proposals):
+    if any(each.runs_own_code for each in proposals) or changed_tests.is_due(project, subject, assessment.snapshot):
         project.schedule_alone(Work.PLAN_REPLAYS, subject.sha)
     has_changed |= plan(project, subject, [proposal for proposal in proposals if not proposal.runs_own_code])
     return has_changed, retry_in

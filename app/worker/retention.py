@@ -17,14 +17,14 @@ from app.builds.tables import BaseCommit, Commit, Execution, Job, Repository, Ru
 from app.core.columns import Table
 from app.flaky_tests.tables import Record
 from app.integrations.github.tables import Spending
-from app.probes.tables import Probe
+from app.probes.tables import ChangedTests, Probe
 from app.worker.tables import Delivery, FirstComment
 
 BATCH = 200
 # The rows that go with a commit. A run takes its executions with it, and they their findings, reruns and marks.
 _OF_A_COMMIT = (
     Run.head_sha,
-    *(t.sha for t in (Comparison, CommitCheck, BaseCommit, FirstComment, Status, Round, PullCommit)),
+    *(t.sha for t in (Comparison, CommitCheck, BaseCommit, FirstComment, Status, Round, ChangedTests, PullCommit)),
 )
 
 Condition = sa.ColumnElement[bool]

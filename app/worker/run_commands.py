@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from app.bot.command_actions import PROBE_VERBS
 from app.bot.command_parsing import parse_request
 from app.bot.command_replies import answer
 from app.bot.commands import carry_out, subject_of, unanswered
+from app.bot.probe_commands import PROBE_VERBS
 from app.bot.tables import Command, Origin
 from app.builds.project import Project
 from app.builds.repositories import with_current_options

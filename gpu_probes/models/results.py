@@ -49,6 +49,12 @@ class ProbeResult(Message):
     def culprit(self) -> str | None:
         return self.bisect.culprit if self.bisect and self.outcome is Outcome.REPRODUCED else None
 
+    @property
+    def counts(self) -> Replay | None:
+        """The test's runs alone on both sides, from a replay or a stress."""
+        stress = self.stress
+        return Replay(stress.head, stress.base) if stress and stress.base else self.replay
+
     def to_json(self) -> dict[str, Any]:
         # These have fields that are computed.
         own = {"replay": self.replay, "stress": self.stress, "sanitize": self.sanitize}

@@ -82,7 +82,7 @@ def test_the_look_up_of_a_commits_pull_request_follows_githubs_description(world
     runner.answer(**Nightly(repo).found())
     world.settle()
     exchanges = world.requests("GET", r"/commits/\w+/pulls")
-    assert exchanges[-1].body and not exchange_faults(exchanges)
+    assert exchanges[0].body and not exchange_faults(exchanges)
 
 
 @pytest.mark.parametrize(

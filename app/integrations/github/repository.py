@@ -23,10 +23,10 @@ class RepositoryApi:
     def details(self) -> payloads.Repository:
         return self._get(payloads.Repository, "")
 
-    def file(self, path: str) -> bytes | None:
-        """A file on the default branch, or None if there is none."""
+    def file(self, path: str, sha: str | None = None) -> bytes | None:
+        """A file at a commit or on the default branch, or None if there is none."""
         try:
-            reply = self.connection.get(f"{self.path}/contents/{quote(path)}")
+            reply = self.connection.get(f"{self.path}/contents/{quote(path)}", **({"ref": sha} if sha else {}))
         except RemoteError as error:
             if error.status == 404:
                 return None

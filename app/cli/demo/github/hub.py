@@ -10,7 +10,7 @@ from typing import Any
 from uuid import uuid4
 
 from app.cli.demo.github.shapes import Json, Shapes
-from app.cli.demo.github.state import INSTALLATION_ID, Repository
+from app.cli.demo.github.state import INSTALLATION_ID, Machine, Repository
 from app.core.clock import Clock
 from app.integrations.github.registration import EVENTS, PERMISSIONS
 from app.integrations.github.webhooks import sign
@@ -60,6 +60,7 @@ class Hub:
         self.clock = clock
         self.lock = threading.RLock()
         self.repositories: list[Repository] = []
+        self.machines: dict[int, Machine] = {}
         self.outbox: deque[Delivery] = deque()
         # What signed links lead to, by path.
         self.blobs: dict[str, bytes] = {}

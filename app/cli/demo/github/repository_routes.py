@@ -54,7 +54,8 @@ def repository(request: Request) -> Reply:
 @route("GET", f"{REPO}/contents/{{path}}")
 def contents(request: Request) -> Reply:
     path, url = request.params["path"], request.hub.shapes.api + request.path
-    if (content := request.repo.files.get(path)) is None:
+    sha, repo = request.query.get("ref"), request.repo
+    if (content := repo.sources.get((sha, path)) if sha else repo.files.get(path)) is None:
         raise refusal(404)
     links = {**dict.fromkeys(("url", "git_url", "html_url", "download_url"), url)}
     file = {"type": "file", "name": path.rpartition("/")[2], "path": path, "sha": "0" * 40, "size": len(content)}

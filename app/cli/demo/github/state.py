@@ -120,6 +120,17 @@ class CheckRun:
 
 
 @dataclass(eq=False)
+class Machine:
+    """A self-hosted runner."""
+
+    name: str
+    # A repository's full name, or an organisation's name.
+    owner: str
+    labels: list[str]
+    status: str = "online"
+
+
+@dataclass(eq=False)
 class Repository:
     id: int
     full_name: str
@@ -138,6 +149,8 @@ class Repository:
     # By commit, oldest first.
     statuses: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     issues: dict[int, dict[str, Any]] = field(default_factory=dict)
+    # By commit and path.
+    sources: dict[tuple[str, str], bytes] = field(default_factory=dict)
 
     @property
     def owner(self) -> str:

@@ -36,10 +36,3 @@ def merge(request: Request) -> Reply:
         raise refusal(409, "Head branch was modified. Review and try the merge again.")
     commit = PullRequest(Repo(request.hub, request.repo), pull).merge()
     return Reply(200, {"sha": commit.sha, "merged": True, "message": "Pull Request successfully merged"})
-
-
-@route("GET", f"{REPO}/commits/{{commit_sha}}/pulls")
-def pulls_of_commit(request: Request) -> Reply:
-    commit = request.repo.commits.get(request.params["commit_sha"])
-    found = [pull for pull in request.repo.pulls.values() if commit and commit in (pull.merge_commit, pull.head)]
-    return request.page(found, lambda pull: request.hub.shapes.pull(request.repo, pull))
