@@ -13,6 +13,7 @@ MASK = b"***"
 _TOKENS = (
     rb"gh[pousr]_[A-Za-z0-9][A-Za-z0-9_.\-]{19,}",
     rb"github_pat_\w{20,}",
+    rb"citriage_(?:personal|runner|upload)_[\w\-]{32,}",
     rb"gl(?:pat|rt|cbt|dt|ptt)-[\w.\-]{16,}",
     rb"(?:AKIA|ASIA)[A-Z0-9]{16}\b",
     rb"AIza[\w\-]{35}",

@@ -38,6 +38,10 @@ _DETAILS = (
 
 
 def _cause(failure: Failure, height: int) -> str:
+    return markdown.block(error_text(failure, height))
+
+
+def error_text(failure: Failure, height: int) -> str:
     """The error's line, then what the tool's report adds."""
     finding = failure.finding
     lines, at = finding.excerpt.text.split("\n"), max(0, finding.line - finding.excerpt.first_line)
@@ -54,7 +58,7 @@ def _cause(failure: Failure, height: int) -> str:
         shown = [finding.text, *takewhile(str.strip, lines[at + 1 : at + height] if is_report else ())]
     text = dedent("\n".join(markdown.clip(line.rstrip(), EXCERPT_WIDTH) for line in shown)).strip("\n")
     # The runner's folder would push the message off a phone's screen.
-    return markdown.block(text.replace(finding.path, failure.file) if finding.path and failure.file else text)
+    return text.replace(finding.path, failure.file) if finding.path and failure.file else text
 
 
 def _console(lines: list[str], height: int) -> str:

@@ -46,6 +46,11 @@ def proposals_at(project: Project, session: Session, sha: str) -> list[Subject]:
     return [pull_subject(pull) for pull in pulls_at(project, session, sha)]
 
 
+def main_subject(subjects: list[Subject]) -> Subject | None:
+    """What someone who names only the commit means."""
+    return next((each for each in subjects if each.is_proposed), next(iter(subjects), None))
+
+
 def subjects_at(project: Project, session: Session, sha: str) -> list[Subject]:
     commit = session.get(Commit, (project.id, sha))
     return subjects_of(project, session, commit, runs_of(project, session, sha)) if commit else []

@@ -7,6 +7,7 @@ from app.cli.backtest import backtest
 from app.cli.classify import classify
 from app.cli.errors import ClearErrors
 from app.cli.evaluate import evaluate
+from app.cli.mcp_server import mcp
 from app.cli.operations import backup, restore, tasks_cli
 from app.cli.pull import pr
 from app.cli.rules import rules_cli
@@ -22,6 +23,7 @@ cli = typer.Typer(
 )
 cli.command()(classify)
 cli.command()(pr)
+cli.command()(mcp)
 cli.command()(backtest)
 cli.command()(demo)
 cli.command()(serve)

@@ -2,7 +2,10 @@
 
 import os
 import re
+import subprocess
+from subprocess import DEVNULL
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from app.core.errors import RemoteError, UserError
 
@@ -40,9 +43,28 @@ def settings_for(host: str | None) -> "Settings":
         return settings
     if is_dotcom and (token := os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")):
         return load_settings(github_token=token)
+    if token := _token_of_gh(settings.github_api_url):
+        return load_settings(github_token=token)
     raise UserError(
-        "Set CITRIAGE_GITHUB_TOKEN to a token that can read the repository: GitHub serves no log without one."
+        "Set CITRIAGE_GITHUB_TOKEN to a token that can read the repository, or run `gh auth login`: "
+        "GitHub serves no log without one."
     )
+
+
+def _token_of_gh(api_url: str) -> str:
+    """A checkout's own .env may have named the API, so this takes only a token that gh holds for that very host."""
+    address = urlsplit(api_url)
+    if address.scheme != "https" and address.hostname not in ("localhost", "127.0.0.1"):
+        return ""
+    host = address.netloc.removeprefix("api.")
+    # gh gives the tokens in its variables for any host.
+    is_meant = os.environ.get("GH_HOST") == host
+    environment = {name: value for name, value in os.environ.items() if is_meant or not name.endswith("_TOKEN")}
+    command = ["gh", "auth", "token", f"--hostname={host}"]
+    try:
+        return subprocess.check_output(command, env=environment, stdin=DEVNULL, stderr=DEVNULL, text=True, timeout=30)
+    except (OSError, subprocess.SubprocessError):
+        return ""
 
 
 def private_copy(settings: "Settings", **changes: Any) -> "Settings":

@@ -1,23 +1,20 @@
 """The buttons. Each is a `/ci` command, with its rights and its record. A GET only shows the button."""
 
 from typing import Literal
-from uuid import uuid4
 
 import sqlalchemy as sa
 from fastapi import APIRouter, HTTPException, Response
 
 from app.bot.command_parsing import MAX_LENGTH, mark_readings
-from app.bot.commands import carry_out, record_command
 from app.bot.probe_commands import PROBE_VERBS
 from app.bot.tables import Command, Origin
-from app.builds.repositories import with_current_options
 from app.builds.subjects import Subject, pull_subject
-from app.core.errors import Postponed, RemoteError
 from app.triage.assessment import Assessment, FailedJob
 from app.triage.stored_verdicts import assess
 from app.web.access import Fields, Id, Page, Reader, RepositoryView, see_other
 from app.web.api.access import AppRights
-from app.web.api.rights import Rights, Role
+from app.web.api.commands import give_command, ready_to_act
+from app.web.api.rights import Rights
 from app.web.buttons import Offers
 from app.web.pulls import find_commit, find_pull
 
@@ -91,21 +88,10 @@ def _confirm(view: RepositoryView, subject: Subject, verb: Verb, job: str, commi
 
 
 def _act(view: RepositoryView, subject: Subject, verb: Verb, fields: dict[str, str], rights: Rights) -> Command:
-    try:
-        project = with_current_options(view.project)
-    except (RemoteError, Postponed):
-        raise HTTPException(503, "GitHub could not be asked for the repository's options. Try again.") from None
-    # Asked every time, so that a right that was taken away is gone at once.
-    is_writer = rights.role(project, view.visitor, afresh=True) >= Role.WRITE
-    if not rights.can_read(project, view.visitor):
-        raise HTTPException(404, "You can no longer read this repository.")
+    project, is_writer = ready_to_act(view.project, view.visitor, rights)
     assessment = assess(project, subject)
-    text = f"{verb} {_argument(assessment, verb, fields)}".strip()
-    who = {"origin": Origin.DASHBOARD, "login": view.visitor.login, "asked_at": project.now(), "is_answered": True}
-    where = {"pull_number": subject.pull and subject.pull.number, "sha": fields.get("commit", "")[:64] or subject.sha}
-    with project.write() as session:
-        command = record_command(project, session, f"dashboard/{uuid4()}", text, **who, **where)
-    return carry_out(project, command.id, assessment, is_writer)
+    text, sha = f"{verb} {_argument(assessment, verb, fields)}".strip(), fields.get("commit", "")[:64]
+    return give_command(project, assessment, text, Origin.DASHBOARD, view.visitor.login, is_writer, sha)
 
 
 def _job(assessment: Assessment, job_id: str) -> FailedJob | None:

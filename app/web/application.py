@@ -6,6 +6,7 @@ from fastapi import Depends, FastAPI, Request
 
 from app.builds.services import Services
 from app.web import operator_routes, webhook
+from app.web.agents import routes as agents
 from app.web.api import flaky_tests, runners, verdicts
 from app.web.api.rights import Rights
 from app.web.api.sign_in_limits import SignInLimits
@@ -25,6 +26,7 @@ def create_app(services: Services, is_demo: bool = False) -> FastAPI:
     attach(app, services)
     app.include_router(webhook.router)
     app.include_router(verdicts.router)
+    app.include_router(agents.router)
     app.include_router(runners.router)
     app.include_router(flaky_tests.router)
     app.include_router(operator_routes.health)

@@ -10,7 +10,7 @@ from app.web.api.access import NO_SUCH_REPOSITORY
 from app.web.api.visitors import COOKIE, find_visitor
 from app.web.rendering import render
 
-_FOR_PROGRAMS = ("/api/", "/webhooks/", "/metrics", "/healthz", "/readyz")
+_FOR_PROGRAMS = ("/api/", "/mcp", "/webhooks/", "/metrics", "/healthz", "/readyz")
 _HEADINGS = {401: "Sign in first", 403: "Not allowed", 404: "Not found", 413: "Too large", 503: "Not just now"}
 
 

@@ -24,6 +24,7 @@ NOT_RUN = {
     r"docker compose|^cp \.env": "needs Docker; .ci/check-compose reads the files",
     r"\bbenchmarks[./]": "takes minutes",
     r"^pip install": "needs the network; .ci/check-installs does it",
+    r"^citriage pr --wait|^(claude|codex) mcp add": "needs a checkout or an agent; see test_in_a_checkout.py",
     r"^citriage-gpu |spgemm_repository": "needs a GPU; see tests/gpu_probes/",
     r"^(for run in .*; do )?pytest [^|]*$": "runs the reader's own tests",
 }

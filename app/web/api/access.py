@@ -9,11 +9,12 @@ from app.builds.project import Project
 from app.builds.repositories import find_project
 from app.builds.services import Services
 from app.core.errors import Postponed, RemoteError
+from app.web.api import personal_tokens
 from app.web.api.rights import Rights, Role
 from app.web.api.visitors import COOKIE, TOKEN_HOLDER, Visitor, find_visitor, is_api_token
 
-NO_SUCH_REPOSITORY = "No such repository, or it is private and needs a sign-in or CITRIAGE_API_TOKEN."
-_bearer = HTTPBearer(auto_error=False, description="The value of CITRIAGE_API_TOKEN")
+NO_SUCH_REPOSITORY = "No such repository, or it is private and needs a sign-in, a personal token or CITRIAGE_API_TOKEN."
+_bearer = HTTPBearer(auto_error=False, description="A personal token, or the value of CITRIAGE_API_TOKEN")
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 # A random token this long needs no rate limit, so a guesser behind the same proxy cannot lock its holder out.
 UNGUESSABLE_LENGTH = 32
@@ -25,12 +26,11 @@ def get_services(request: Request) -> Services:
 
 
 AppServices = Annotated[Services, Depends(get_services)]
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 
 
-def is_admin(
-    request: Request, services: AppServices, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
-) -> bool:
-    if given is None:
+def is_admin(request: Request, services: AppServices, given: Bearer) -> bool:
+    if given is None or given.credentials.startswith(personal_tokens.PREFIX):
         return False
     is_right = is_api_token(services, given.credentials)
     if is_right and len(given.credentials) >= UNGUESSABLE_LENGTH:
@@ -50,9 +50,19 @@ def get_rights(request: Request) -> Rights:
     return rights
 
 
-def get_visitor(request: Request, services: AppServices, admin: Annotated[bool, Depends(is_admin)]) -> Visitor:
-    """A cookie lets its holder read. `require_admin` ignores it, so no other site can act through the API."""
-    return Visitor(TOKEN_HOLDER, is_admin=True) if admin else find_visitor(services, request.cookies.get(COOKIE, ""))
+def get_visitor(request: Request, services: AppServices, given: Bearer) -> Visitor:
+    """A cookie lets its holder read. Whatever acts through the API ignores it, so no other site can."""
+    return token_holder(request, services, given) if given else find_visitor(services, request.cookies.get(COOKIE, ""))
+
+
+def token_holder(request: Request, services: AppServices, given: Bearer) -> Visitor:
+    if given is None:
+        raise HTTPException(401, "This needs a personal token as a bearer token. Make one at /tokens.", _CHALLENGE)
+    if is_admin(request, services, given):
+        return Visitor(TOKEN_HOLDER, is_admin=True)
+    if (holder := personal_tokens.find_holder(services, given.credentials)) is None:
+        raise HTTPException(401, "This personal token has expired or was revoked. Make one at /tokens.", _CHALLENGE)
+    return holder
 
 
 AppRights = Annotated[Rights, Depends(get_rights)]

@@ -19,7 +19,6 @@ from app.web.api.access import (
     IsWriter,
     ReadableProject,
     get_visitor,
-    is_admin,
     readable_project,
     require_admin,
 )
@@ -43,7 +42,7 @@ def _gate_reader(
     """With whether it is a writer. `citriage gate` reads a private repository's quarantine with its upload token."""
     if given and given.credentials.startswith(TOKEN_PREFIX):
         return uploads.uploader(owner, repo, services, given).project, False
-    visitor = get_visitor(request, services, is_admin(request, services, given))
+    visitor = get_visitor(request, services, given)
     project = readable_project(owner, repo, services, visitor, rights)
     return project, rights.role(project, visitor) >= Role.WRITE
 

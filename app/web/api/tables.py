@@ -31,3 +31,18 @@ class SignIn(Table):
     # Ties the sign-in to the API token of its time, so that changing the token ends it.
     token_proof: Mapped[str | None]
     expires_at: Mapped[datetime]
+
+
+class PersonalToken(Table):
+    """It holds no rights of its own: GitHub is asked what its owner may do."""
+
+    __tablename__ = "personal_tokens"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    login: Mapped[str]
+    account_id: Mapped[int]
+    # Whether it may rerun jobs and start probes.
+    may_act: Mapped[bool]
+    created_at: Mapped[datetime]
+    expires_at: Mapped[datetime]

@@ -30,6 +30,8 @@ class Visitor:
     is_admin: bool = False
     # The cookie's value.
     secret: str = field(default="", repr=False)
+    # False for the holder of a read-only personal token.
+    may_act: bool = True
 
     def proof(self, purpose: str) -> str:
         """A value that only this visitor's pages can hold."""
@@ -45,7 +47,7 @@ def is_api_token(services: Services, given: str) -> bool:
 
 
 def is_same(secret: str, given: str) -> bool:
-    return hmac.compare_digest(_digest(secret), _digest(given))
+    return hmac.compare_digest(digest(secret), digest(given))
 
 
 def sign_in(services: Services, way: Way, login: str, account_id: int | None = None) -> str:
@@ -55,13 +57,13 @@ def sign_in(services: Services, way: Way, login: str, account_id: int | None = N
     who = {"login": login, "account_id": account_id, "token_proof": proof}
     with services.database.write() as session:
         session.execute(sa.delete(SignIn).where(SignIn.expires_at <= now))
-        session.add(SignIn(digest=_digest(secret), way=way, expires_at=now + LIFETIMES[way], **who))
+        session.add(SignIn(digest=digest(secret), way=way, expires_at=now + LIFETIMES[way], **who))
     return secret
 
 
 def sign_out(services: Services, secret: str) -> None:
     with services.database.write() as session:
-        session.execute(sa.delete(SignIn).filter_by(digest=_digest(secret)))
+        session.execute(sa.delete(SignIn).filter_by(digest=digest(secret)))
 
 
 def find_visitor(services: Services, secret: str) -> Visitor:
@@ -78,7 +80,7 @@ def is_setup_link(services: Services, secret: str) -> bool:
 
 def _find(services: Services, secret: str) -> SignIn | None:
     with services.database.read() as session:
-        found = session.get(SignIn, _digest(secret))
+        found = session.get(SignIn, digest(secret))
     if found is None or found.expires_at <= services.clock.now():
         return None
     if found.way in (Way.LINK, Way.SETTING_UP) and services.settings.is_connected:
@@ -97,5 +99,5 @@ def _sign(secret: str, text: str) -> str:
     return hmac.new(secret.encode(errors="replace"), text.encode(), hashlib.sha256).hexdigest()
 
 
-def _digest(secret: str) -> str:
+def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,0 +1,1 @@
+"""Answers coding agents and `citriage pr`."""
