@@ -193,4 +193,7 @@ def _recent_environments(project: Project, session: Session, test: KnownTest) ->
     is_recent = Execution.completed_at >= project.now() - WINDOW
     rows = session.execute(query.where(is_recent, Run.base_branch == project.repository.default_branch)).all()
     rosters = load_rosters(session, (row.roster_id for row in rows))
-    return sorted({Environment(row.workflow, row.family) for row in rows if test.number in rosters[row.roster_id]})
+    reporting = {Environment(row.workflow, row.family) for row in rows if test.number in rosters[row.roster_id]}
+    # A test that only logs have named is in no roster.
+    recorded = sa.select(Record.workflow, Record.family).filter_by(repository_id=project.id, number=test.number)
+    return sorted(reporting | {Environment(*row) for row in session.execute(recorded)})
