@@ -13,7 +13,7 @@ from app.bot.links import links_for
 from app.bot.log_visibility import for_readers
 from app.bot.merge_queue import removal_of
 from app.bot.pushes import Push, follow_push
-from app.bot.render_comment import MARKER, render, render_summary
+from app.bot.render_comment import MARKER, Notes, render, render_summary
 from app.bot.summary import Summary, summarise
 from app.bot.tables import PullComment
 from app.builds.log_visibility import may_see_all_excerpts
@@ -39,9 +39,16 @@ def summary_of(project: Project, assessment: Assessment, is_writer: bool = False
     return replace(summary, autotester=progress_of(project, pull, is_writer)) if pull else summary
 
 
-def summary_text(project: Project, summary: Summary, with_commands: bool = False, push: Push | None = None) -> str:
+def summary_text(
+    project: Project,
+    summary: Summary,
+    with_commands: bool = False,
+    push: Push | None = None,
+    notes: Notes | None = None,
+) -> str:
     return render_summary(
         summary,
+        notes or {},
         links=links_for(project, summary),
         repository_url=project.repository.url,
         config_fault=project.repository.config_fault,
@@ -51,16 +58,18 @@ def summary_text(project: Project, summary: Summary, with_commands: bool = False
     )
 
 
-def comment_body(project: Project, summary: Summary, with_commands: bool = True, push: Push | None = None) -> str:
-    return f"{MARKER}\n{summary_text(project, summary, with_commands, push)}"
+def comment_body(
+    project: Project, summary: Summary, with_commands: bool = True, push: Push | None = None, notes: Notes | None = None
+) -> str:
+    return f"{MARKER}\n{summary_text(project, summary, with_commands, push, notes)}"
 
 
-def draft_comment(project: Project, number: int, summary: Summary) -> dict[str, Any]:
+def draft_comment(project: Project, number: int, summary: Summary, notes: Notes) -> dict[str, Any]:
     """Before the transaction, because rendering would hold up the other writers."""
     with project.read() as session:
         earlier = session.scalar(sa.select(PullComment.wanted).filter_by(repository_id=project.id, number=number))
     push, memory = follow_push((earlier or {}).get("memory"), summary)
-    return {"body": comment_body(project, summary, push=push), "memory": memory}
+    return {"body": comment_body(project, summary, push=push, notes=notes), "memory": memory}
 
 
 def want_comment(project: Project, session: Session, number: int, summary: Summary, draft: dict[str, Any]) -> None:

@@ -16,6 +16,9 @@ MARKER = "<!-- citriage -->"
 MAX_BYTES = 60_000
 EXCERPT_WIDTH = 300
 
+# Finished Markdown to put below a failure, by its execution and signature.
+Notes = dict[tuple[int, str], str]
+
 
 @dataclass(frozen=True)
 class Detail:
@@ -72,7 +75,7 @@ def _count(number: int, noun: str) -> str:
 _templates = Environment(
     loader=PackageLoader("app.bot"), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
-_templates.filters.update(code=markdown.code, prose=markdown.prose, cause=_cause, count=_count)
+_templates.filters.update(code=markdown.code, prose=markdown.prose, block=markdown.block, cause=_cause, count=_count)
 _templates.filters.update(console=_console, html_code=markdown.html_code, html_prose=markdown.html_prose)
 _templates.globals.update(link=markdown.link, html_link=markdown.html_link)
 
@@ -81,9 +84,11 @@ def render(template: str, **context: Any) -> str:
     return _templates.get_template(template).render(context).strip() + "\n"
 
 
-def render_summary(summary: Summary, **context: Any) -> str:
-    for detail in _DETAILS:
-        text = render("summary.md.j2", summary=summary, detail=detail, **context)
+def render_summary(summary: Summary, notes: Notes, **context: Any) -> str:
+    # Notes are the first thing to go.
+    with_notes = [(_DETAILS[0], notes)] if notes else []
+    for detail, shown in [*with_notes, *((detail, {}) for detail in _DETAILS)]:
+        text = render("summary.md.j2", summary=summary, detail=detail, notes=shown, **context)
         if len(text.encode()) <= MAX_BYTES:
             break
     return f"{render('removal.md.j2', summary=summary, **context)}\n{text}" if summary.removal else text

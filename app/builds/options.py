@@ -187,6 +187,8 @@ class Options(Section):
     shadow: bool = False
     check: Literal["advisory", "gate", "off"] = "advisory"
     queued_minutes: int = Field(default=30, ge=1, le=10_000)
+    # Send failures and the diff to the operator's language model, if there is one.
+    explain: bool = False
     reruns: Reruns = Reruns()
     probes: Probes = Probes()
     tests: Tests = Tests()

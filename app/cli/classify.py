@@ -5,16 +5,20 @@ import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from app.cli.rules import RulesOption, complain, load_rules
+from app.core.errors import UserError
 from classifiers.baseline import Baseline, read_baseline
 from classifiers.cleaning import printable
 from classifiers.diagnosis import diagnose
 from classifiers.models import Diagnosis, Finding, LogError, Verdict
 from classifiers.reading import read_log
+
+if TYPE_CHECKING:
+    from app.cli.explainer import Explainer
 
 _FINDINGS_IN_FULL = 3
 _ITEMS_LISTED = 20
@@ -33,10 +37,16 @@ def classify(
         str | None, typer.Option(metavar="PASSING_LOG", help="A passing run of the same job, to compare with.")
     ] = None,
     rules: RulesOption = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Ask the model at CITRIAGE_EXPLAIN_URL about each unexcused failure.")
+    ] = False,
+    diff: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="With --explain: the change, as `git diff` prints it.")
+    ] = None,
 ) -> None:
     """Find the line that broke each log, and say whose problem it is."""
     ruleset, passing = load_rules(rules), _load_baseline(baseline)
-    unread = False
+    explainer, unread = load_explainer(explain, diff), False
     for name in logs:
         try:
             diagnosis = diagnose(log_chunks(name), ruleset, passing)
@@ -46,9 +56,26 @@ def classify(
             if as_json:
                 print(json.dumps({"file": name, **asdict(Diagnosis(Verdict.UNKNOWN, ())), "error": str(error)}))
         else:
-            typer.echo(json.dumps({"file": name, **asdict(diagnosis)}) if as_json else _describe(name, diagnosis))
+            if as_json:
+                more = {"explanations": explainer.as_json(name, diagnosis)} if explainer else {}
+                typer.echo(json.dumps({"file": name, **asdict(diagnosis), **more}))
+                continue
+            typer.echo(_encodable(_describe(name, diagnosis)))
+            for text in explainer.as_text(name, diagnosis) if explainer else ():
+                typer.echo(_encodable(text))
     if unread:
         raise typer.Exit(2)
+
+
+def load_explainer(explain: bool, diff: Path | None = None) -> "Explainer | None":
+    if not explain:
+        if diff:
+            raise UserError("--diff is only for --explain.")
+        return None
+    # It imports pydantic and httpx, which would slow down every other run.
+    from app.cli.explainer import Explainer
+
+    return Explainer(diff)
 
 
 def log_chunks(name: str) -> Iterator[bytes]:
@@ -85,8 +112,12 @@ def _describe(name: str, diagnosis: Diagnosis) -> str:
     lines += _listed("Nearly as likely", [f"line {r.line}: {r.text.strip()[:160]}" for r in diagnosis.runners_up])
     lines += _listed("Tests may not have run", [diagnosis.stopped_early] if diagnosis.stopped_early else [])
     lines += _listed("Changed since the passing run", [f"{c.name}: {c.before} -> {c.after}" for c in diagnosis.changes])
+    return "\n".join([*lines, ""])
+
+
+def _encodable(text: str) -> str:
     encoding = sys.stdout.encoding or "utf-8"
-    return "\n".join([*lines, ""]).encode(encoding, "replace").decode(encoding)
+    return text.encode(encoding, "replace").decode(encoding)
 
 
 def _in_full(finding: Finding) -> Iterator[str]:

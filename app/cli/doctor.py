@@ -10,14 +10,14 @@ def register(cli: typer.Typer) -> None:
 
 
 def doctor() -> None:
-    """Check the credentials, permissions, events and last delivery. Exits 1 if there is something to fix."""
+    """Check the credentials, permissions, events, last delivery and model. Exits 1 if there is something to fix."""
     from app.builds.services import open_services
     from app.core.settings import load_settings
-    from app.web.health_checks import Health, check_up
+    from app.web.health_checks import Health, check_model, check_up
     from classifiers.cleaning import printable
 
     with open_services(load_settings()) as services:
-        checks = check_up(services)
+        checks = [*check_up(services), *check_model(services.settings)]
     width = max(len(check.name) for check in checks)
     for check in checks:
         mark, colour = _MARKS[check.health]

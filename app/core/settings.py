@@ -69,6 +69,14 @@ class Settings(BaseSettings):
     keep_deliveries_days: int = Field(default=7, ge=1, le=36_500)
     keep_history_days: int = Field(default=400, ge=1, le=36_500)
     alert_webhook_url: SecretStr | None = None
+    # An OpenAI-compatible API, up to but without /chat/completions.
+    explain_url: WebAddress | None = None
+    explain_model: str | None = None
+    explain_api_key: SecretStr | None = None
+    explain_per_day: int = Field(default=100, ge=0)
+    explain_timeout_seconds: float = Field(default=60, gt=0, le=300)
+    # Further fields of each request, such as {"temperature": 0}. A null leaves one of ours out.
+    explain_parameters: dict[str, Any] = {}
     log_format: Literal["auto", "json", "text"] = "auto"
     shadow: bool = False
     max_log_bytes: int = Field(default=2 << 30, gt=0)
@@ -88,6 +96,12 @@ class Settings(BaseSettings):
             raise ValueError(f"set {PREFIX}GITHUB_APP_ID and {PREFIX}GITHUB_PRIVATE_KEY_FILE together")
         if self.github_app_id and self.github_token:
             raise ValueError(f"set either {PREFIX}GITHUB_TOKEN or {PREFIX}GITHUB_APP_ID, not both")
+        return self
+
+    @model_validator(mode="after")
+    def _model_has_an_endpoint(self) -> Self:
+        if bool(self.explain_url) != bool(self.explain_model):
+            raise ValueError(f"set {PREFIX}EXPLAIN_URL and {PREFIX}EXPLAIN_MODEL together")
         return self
 
     @property

@@ -24,6 +24,7 @@ class Work(StrEnum):
     ALERT = "alert"  # nothing
     UPGRADE_FINDINGS = "upgrade_findings"  # nothing
     JUDGE_AFTER_UPGRADE = "judge_after_upgrade"  # the SHA after which to go on
+    EXPLAIN = "explain"  # nothing, and no repository (id 0)
     # These run on a schedule, for no repository (id 0).
     FETCH_MISSED_DELIVERIES = "fetch_missed_deliveries"
     STORE_SPOOLED = "store_spooled_deliveries"

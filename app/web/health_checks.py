@@ -9,7 +9,12 @@ import sqlalchemy as sa
 from app.builds.services import Services
 from app.core.errors import Postponed, RemoteError
 from app.core.heartbeats import alive
+from app.core.settings import Settings
 from app.core.tables import OpenTask
+from app.explanations.answer import Dropped
+from app.explanations.asking import asked_in_last_day
+from app.explanations.endpoint import Endpoint
+from app.explanations.question import SAMPLE
 from app.integrations.github import oauth, registration
 from app.integrations.providers import registry
 from app.worker.tables import Delivery
@@ -42,7 +47,7 @@ def check_up(services: Services) -> list[Check]:
     if not settings.is_connected:
         fix = "Open the set-up link that `citriage serve` prints, or see docs/connect.md."
         return [Check("Credentials", Health.BROKEN, "GitHub is not connected.", fix)]
-    groups = [_app if services.github.is_app else _token, _secret, _providers, _received, _work, _links]
+    groups = [_app if services.github.is_app else _token, _secret, _providers, _received, _work, _explanations, _links]
     return [check for group in groups for check in _asking_github(group, services)]
 
 
@@ -178,6 +183,35 @@ def _work(services: Services) -> Iterator[Check]:
     if services.settings.shadow:
         fix = "Unset `CITRIAGE_SHADOW` when you trust the verdicts."
         yield Check("Shadow mode", Health.WARNING, "Nothing is posted and nothing is rerun.", fix)
+
+
+def _explanations(services: Services) -> Iterator[Check]:
+    """It asks the model nothing, as that may cost money. `citriage doctor` does."""
+    if services.settings.explain_url:
+        (asked, kept), budget = asked_in_last_day(services), services.settings.explain_per_day
+        found = f"In the last 24 hours, {asked} of {budget} requests were sent, and {kept} gave an explanation."
+        if asked >= budget:
+            yield Check("Explanations", Health.WARNING, found, "Raise `CITRIAGE_EXPLAIN_PER_DAY` to get more.")
+        elif asked and not kept:
+            yield Check("Explanations", Health.WARNING, found, "citriage's own log says why.")
+        else:
+            yield Check("Explanations", Health.OK, found)
+
+
+def check_model(settings: Settings) -> Iterator[Check]:
+    """With a real question: a server may list its models without looking at the key or supporting structured output."""
+    if not settings.explain_url:
+        return
+    endpoint = Endpoint(settings)
+    try:
+        endpoint.explain(SAMPLE)
+    except RemoteError as error:
+        yield Check("Model", Health.BROKEN, f"{error}.", "Check `CITRIAGE_EXPLAIN_*`; see docs/explanations.md.")
+    except Dropped as error:
+        found = f"`{endpoint.model}` answers, but its answer to a sample was dropped: {error}."
+        yield Check("Model", Health.WARNING, found, "Measure it with `citriage evaluate --explain`.")
+    else:
+        yield Check("Model", Health.OK, f"`{endpoint.model}` answers.")
 
 
 def _links(services: Services) -> Iterator[Check]:

@@ -14,6 +14,7 @@ from app.builds.project import Project
 from app.builds.subjects import Subject, subjects_at
 from app.builds.tables import Execution
 from app.core.log_blocks import PackedLog, read_chunks
+from app.explanations.showing import Shown, explanations_of
 from app.triage.assessment import FailedJob
 from app.triage.decide import severity
 from app.triage.stored_verdicts import assess
@@ -23,6 +24,7 @@ from app.web.concurrency_limits import SEARCHES
 from app.web.log_visibility import sees_excerpts, shown
 from app.web.log_windows import search, window_around
 from app.web.pulls import find_pull, subject_in
+from classifiers.models import Finding
 
 _GONE = "The stored log is missing from `CITRIAGE_DATA_DIR`."
 
@@ -83,6 +85,7 @@ def _page(view: RepositoryView, execution: Execution, subjects: list[Subject], p
         # Of two with one signature, the worse speaks.
         rulings={failure.finding.signature: failure.ruling for failure in reversed(job.failures)} if job else {},
         stored=stored,
+        explanations=_explanations(view, subject, job, findings),
         sees_text=sees_excerpts(view, execution),
         sees_log=may_see_log(project, execution.job.provider, view.is_writer),
         window=window,
@@ -111,6 +114,17 @@ def _strictest(
     # Among equals a pull request speaks, as it has more buttons.
     judged = [(subject, assess(project, subject).job_of(execution)) for subject in reversed(subjects)]
     return min(judged, key=lambda pair: severity(pair[1].ruling) if pair[1] else 0, default=(None, None))
+
+
+def _explanations(
+    view: RepositoryView, subject: Subject | None, job: FailedJob | None, findings: list[Finding]
+) -> list[Shown]:
+    if not (subject and subject.pull and job) or job.ruling.verdict.excuses:
+        return []
+    # The job's other attempts may have failed in other ways.
+    signatures = {finding.signature for finding in findings}
+    failures = [failure for failure in job.failures if failure.finding.signature in signatures]
+    return explanations_of(view.project, subject.pull.number, subject.sha, failures, view.is_writer)
 
 
 def _execution(view: RepositoryView, job_id: int) -> Execution:

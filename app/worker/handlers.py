@@ -10,6 +10,7 @@ from app.builds.repositories import open_project
 from app.builds.send_reruns import send_reruns
 from app.builds.services import Services
 from app.core.tasks import Task, Work
+from app.explanations.asking import explain_next, plan_explanations
 from app.integrations.github.limits import background_work
 from app.probes.draining import drain_machines
 from app.probes.queueing import ProbeWork, watch_probes
@@ -29,6 +30,7 @@ from app.worker.upgrade_findings import upgrade_newest
 def _publish_comment(project: Project, number: str) -> None:
     if sha := publish_comment(project, number):
         time_first_comment(project, sha)
+    plan_explanations(project, int(number))
 
 
 _HANDLERS: dict[str, Callable[[Project, str], None]] = {
@@ -55,6 +57,8 @@ _HANDLERS: dict[str, Callable[[Project, str], None]] = {
 def handle(services: Services, task: Task) -> None:
     if task.work == Work.READ_DELIVERIES:
         read_deliveries(services, task.repository_id)
+    elif task.work == Work.EXPLAIN:
+        explain_next(services)
     elif task.work in SCHEDULED:
         run_scheduled(services, task)
     elif project := open_project(services, task.repository_id):

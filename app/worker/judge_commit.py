@@ -14,6 +14,7 @@ from app.builds.stale_verdicts import live_commits
 from app.builds.subjects import proposals_at, subjects_of
 from app.builds.tables import Commit
 from app.core.tasks import UPGRADE_WAIT_SECONDS, Work
+from app.explanations.showing import for_comment
 from app.flaky_tests.fetch_reports import runs_to_visit
 from app.integrations.providers.interface import State
 from app.probes import changed_tests
@@ -143,7 +144,7 @@ def _request_experiments(project: Project, assessment: Assessment) -> tuple[bool
 def _report(project: Project, commit: Commit, proposals: list[Assessment], is_quiet: bool) -> None:
     summaries = {a.subject.key: summary_of(project, a) for a in proposals}
     pulls = [(a.subject.pull, summaries[a.subject.key]) for a in proposals if a.subject.pull and not is_quiet]
-    drafts = [(pull.number, summary, draft_comment(project, pull.number, summary)) for pull, summary in pulls]
+    drafts = [(pull.number, s, draft_comment(project, pull.number, s, for_comment(project, s))) for pull, s in pulls]
     checked = _checked(project, commit, proposals)
     content = check_content(project, checked, summaries[checked.subject.key]) if checked else None
     with project.write() as session:
