@@ -12,7 +12,7 @@ _ESCAPE = re.compile(
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ufeff]")
 _ISO_TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?(?:Z|[+-]\d\d:?\d\d)"
 _TIMESTAMP = (
-    rf"(?:[^\t]{{1,200}}\t[^\t]{{1,200}}\t)?{_ISO_TIME}(?: \d\d[OE][ +]| |$)"  # GitHub, `gh run view --log`, GitLab
+    rf"(?:[^\t]{{1,200}}\t[^\t]{{1,200}}\t)?{_ISO_TIME}(?: [\da-f]{{2}}[OE][ +]| |$)"  # GitHub and its CLI, GitLab
     rf"|\[{_ISO_TIME}\](?: |$)|\[\d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d\](?: |$)"  # Jenkins pipelines, Buildkite
     r"|\[?\d\d:\d\d:\d\d(?:\.\d{3})?\]?(?: |$)"  # Jenkins' Timestamper
     r"|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d(?: |$)"  # `ts`

@@ -84,8 +84,10 @@ _MARKERS = [
     Marker(Mark.FAILED, r"^Exited with code (?:exit status )?[1-9]|^Too long with no output \(exceeded"),
     Marker(Mark.TRUNCATED, r"^\*+ (?:This is a preview of your output|Output truncated)|^Your output is too large"),
     # Buildkite
+    Marker(Mark.HEADER, r"^(?P<buildkite>~~~ Preparing working directory)"),
     Marker(Mark.START, r"^~~~ (?P<name>[A-Z].*)"),
     Marker(Mark.FAILED, r"^(?:\S+ )?Error: The command (?:exited with status|was interrupted)"),
+    Marker(Mark.FAILED, r"^🚨 Error: ", only_in="buildkite"),  # a hook or the checkout
 ]
 _PATTERNS = [re.compile(marker.pattern) for marker in _MARKERS]
 _SCANNER = Scanner([marker.pattern for marker in _MARKERS])

@@ -81,6 +81,8 @@ class Outline:
         """The log has a job's beginning, and breaks off before any failure or in the middle of a later step."""
         failed_until = max((step.last for step in self._failed + self._annotated), default=0)
         running = self._recent and self._recent[-1].first > failed_until and self._recent[-1].name != POST_STEP
+        # Buildkite marks no end, and runs only its hooks after a failure.
+        running = running and self._system != "buildkite"
         return self._system is not None and not self._ended and bool(running or not failed_until)
 
     def _note(self, mark: Mark, number: int, found: re.Match[str]) -> None:

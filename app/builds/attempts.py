@@ -38,7 +38,10 @@ class Attempts:
         """GitHub does not say which jobs have `continue-on-error`, but only those can fail in a run that passes."""
         run = self.latest.run
         is_job = run.capabilities.allows_failures and not _is_report(self.latest) and not self.superseded
-        return is_job and self.state == State.FAILED and run.state == State.PASSED and run.is_listed
+        is_allowed = (self.latest.may_fail and not self.superseded) or (
+            is_job and run.state == State.PASSED and run.is_listed
+        )
+        return is_allowed and self.state == State.FAILED
 
 
 def group_attempts(executions: list[Execution]) -> tuple[Attempts, ...]:
@@ -75,7 +78,8 @@ def _attempts(group: list[Execution], namesakes: list[Execution], executions: li
 
 def _state(latest: Execution) -> State:
     run = latest.run
-    is_over = latest.attempt < run.attempt or (run.state.is_final and run.is_listed)
+    is_left_behind = latest.attempt < run.attempt and run.capabilities.reruns_by != "job"
+    is_over = is_left_behind or (run.state.is_final and run.is_listed)
     return State.CANCELLED if is_over and not latest.state.is_final else latest.state
 
 
@@ -115,7 +119,10 @@ def _expands_to(template: str, name: str) -> bool:
 
 
 def _has_since_passed(execution: Execution) -> bool:
-    return execution.attempt < execution.run.attempt and execution.run.state == State.PASSED
+    run = execution.run
+    # A trigger job takes on the new result of what it triggered, with no new attempt.
+    has_gone_on = not execution.may_fail if run.capabilities.reruns_by == "job" else execution.attempt < run.attempt
+    return has_gone_on and run.state == State.PASSED
 
 
 def _is_stand_in(execution: Execution) -> bool:

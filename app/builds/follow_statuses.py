@@ -44,7 +44,8 @@ def follow_statuses(project: Project, subject: str) -> None:
                 project.schedule(session, Work.JUDGE, sha)
         quiet = project.now() - session.get_one(Commit, (project.id, sha)).changed_at
         if (unsettled or open_runs) and quiet < GIVE_UP_AFTER:
-            project.schedule(session, StatusWork.FOLLOW, subject, min(max(quiet, SOONEST), LATEST).total_seconds())
+            seconds = max(min(max(quiet, SOONEST), LATEST).total_seconds(), provider.seconds_between_looks)
+            project.schedule(session, StatusWork.FOLLOW, subject, seconds)
 
 
 def _unsettled(project: Project, provider: str, sha: str) -> list[Status]:

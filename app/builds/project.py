@@ -47,7 +47,8 @@ class Project:
         return self.connect(provider_named(name))
 
     def connect(self, provider: type[P]) -> P:
-        return provider(self.services.settings, self.repository.full_name, self.id, lambda: self.api)
+        services = self.services
+        return provider(services.settings, self.repository.full_name, self.id, lambda: self.api, services.pauses)
 
     def now(self) -> datetime:
         return self.services.clock.now()

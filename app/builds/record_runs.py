@@ -45,6 +45,9 @@ def record_run(project: Project, session: Session, report: RunReport) -> bool:
     progress = (report.attempt, report.state.is_final)
     known = (run.attempt, run.state.is_final)
     is_later = progress > known or (progress == known and not _is_before(report.updated_at, run.updated_at))
+    if run.capabilities.reruns_by == "job" and report.attempt == run.attempt:
+        # Starting a manual job takes up a finished run again, with no new attempt.
+        is_later = is_later or not _is_before(report.updated_at, run.updated_at)
     changed = is_later and (report.attempt, report.state) != (run.attempt, run.state)
     if is_later:
         run.attempt, run.state, run.updated_at = report.attempt, report.state, report.updated_at
@@ -100,7 +103,7 @@ def record_job(project: Project, session: Session, report: JobReport) -> Executi
         return None
     execution.state, execution.machine, execution.url = report.state, report.machine, report.url
     execution.failed_steps, execution.skipped_steps = list(report.failed_steps), list(report.skipped_steps)
-    execution.started_at, execution.notes_id = report.started_at, report.notes_id
+    execution.started_at, execution.notes_id, execution.may_fail = report.started_at, report.notes_id, report.may_fail
     execution.completed_at = (report.completed_at or project.now()) if report.state.is_final else None
     session.add(execution)
     touch_commit(project, session, run.head_sha)

@@ -41,7 +41,7 @@ def send_reruns(project: Project, run_id: str) -> None:
     if run.capabilities.reruns_by == "rebuild":
         for rerun in pending:
             rebuild(project, rerun, _obstacle(project, run) if rerun.state == RerunState.QUEUED else None)
-    elif run.capabilities.reruns_by == "attempt":
+    elif run.capabilities.reruns_by in ("attempt", "job"):
         _rerun_workflow(project, run)
     else:
         with project.write() as session:
@@ -59,14 +59,21 @@ def _rerun_workflow(project: Project, run: Run) -> None:
         if has_news or any(changed):
             project.schedule(session, Work.FETCH_CONTEXT, run.head_sha)
         pending = pending_reruns(session, run.id)
-        is_turn = run.state.is_final and all(rerun.state == RerunState.QUEUED for rerun in pending)
+        is_turn = _takes_reruns(run) and all(rerun.state == RerunState.QUEUED for rerun in pending)
         for rerun in pending if is_turn else ():
             rerun.state, rerun.sent_at, rerun.sent_attempt = RerunState.SENDING, project.now(), run.attempt
     if pending and is_turn:
         _send(project, run, pending)
     if pending:
         waits = [_unclear_for(rerun).total_seconds() for rerun in pending if rerun.state == RerunState.SENDING]
+        if is_turn and run.capabilities.reruns_by == "job" and any(r.state == RerunState.QUEUED for r in pending):
+            # Another job's refusal came before its turn.
+            waits.append(UNCLEAR_FOR.total_seconds())
         raise Postponed("the run is busy", min([POLL_SECONDS, *waits]))
+
+
+def _takes_reruns(run: Run) -> bool:
+    return run.state.is_final or run.capabilities.reruns_by == "job"
 
 
 def _unclear_for(rerun: Rerun) -> timedelta:
@@ -77,7 +84,7 @@ def _unclear_for(rerun: Rerun) -> timedelta:
 def _obstacle(project: Project, run: Run) -> str | None:
     if project.shadow:
         return "citriage is in shadow mode"
-    if not run.state.is_final:
+    if not _takes_reruns(run):
         return None
     with project.read() as session:
         commit = session.get_one(Commit, (project.id, run.head_sha))
@@ -104,7 +111,7 @@ def _settle(project: Project, session: Session, rerun: Rerun, run: Run, obstacle
     if session.scalar(later.where(Execution.attempt > execution.attempt).limit(1)):
         rerun.state = RerunState.STARTED
     elif rerun.sent_at and rerun.sent_attempt and rerun.state != RerunState.QUEUED:
-        if run.attempt > rerun.sent_attempt:
+        if run.attempt > rerun.sent_attempt and run.capabilities.reruns_by == "attempt":
             # A job may join its attempt late. If the attempt ends without it, it is next in line.
             rerun.state = RerunState.QUEUED if run.state.is_final else RerunState.SENT
         elif rerun.state == RerunState.SENDING and now - rerun.sent_at >= _unclear_for(rerun):
@@ -133,7 +140,8 @@ def _send(project: Project, run: Run, reruns: list[Rerun]) -> None:
             stored = session.get_one(Rerun, rerun.execution_id)
             if refusal and name in started:
                 _drop(stored, refusal)
-            elif not refusal:
+                rerun.state = stored.state
+            else:
                 stored.state = rerun.state = RerunState.SENT if name in started else RerunState.QUEUED
         project.schedule(session, Work.JUDGE, run.head_sha)
 

@@ -4,12 +4,14 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 from app.core.clock import Clock
 from app.core.database import Database, open_database
 from app.core.errors import UserError
 from app.core.log_store import LogStore, open_store
 from app.core.migrate import migrate
+from app.core.pauses import Pauses
 from app.core.scan_pool import Processes
 from app.core.settings import Settings, with_stored_app
 from app.core.task_queue import Queue
@@ -27,6 +29,10 @@ class Services:
     github: GitHub
     logs: LogStore
     processes: Processes
+
+    @cached_property
+    def pauses(self) -> Pauses:
+        return Pauses(self.clock)
 
     def pick_up_credentials(self) -> None:
         """Start using an App that the set-up page has created since, perhaps in another process."""

@@ -15,7 +15,7 @@ from app.core.tasks import Work
 from app.integrations.github import statuses as github
 from app.integrations.providers import statuses
 from app.integrations.providers.interface import JobReport, RunReport, State
-from app.integrations.providers.registry import provider_of_link
+from app.integrations.providers.registry import provider_named, provider_of_link
 from app.integrations.providers.statuses import StatusOnly, StatusReport
 
 # A workflow's jobs start together, and one look at it serves them all.
@@ -41,7 +41,8 @@ def record_status(project: Project, session: Session, report: StatusReport) -> N
     session.flush()
     touch_commit(project, session, status.sha)
     if status.is_to_follow:
-        schedule_following(project, session, status.provider, status.sha, not status.state.is_final)
+        can_wait = status.state == State.PASSED and status.capabilities.is_one_of_many(status.url)
+        schedule_following(project, session, status.provider, status.sha, can_wait or not status.state.is_final)
     elif status.state.is_final:
         record_unfollowed(project, session, status, ELSEWHERE)
     project.schedule(
@@ -50,7 +51,8 @@ def record_status(project: Project, session: Session, report: StatusReport) -> N
 
 
 def schedule_following(project: Project, session: Session, provider: str, sha: str, is_routine: bool = False) -> None:
-    project.schedule(session, StatusWork.FOLLOW, f"{provider}/{sha}", PENDING_DELAY_SECONDS if is_routine else 0)
+    delay = provider_named(provider).seconds_between_looks if is_routine else 0
+    project.schedule(session, StatusWork.FOLLOW, f"{provider}/{sha}", delay)
 
 
 def fetch_statuses(project: Project, sha: str, required: bool = False) -> None:

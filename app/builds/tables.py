@@ -186,6 +186,8 @@ class Execution(Table):
     examined_at: Mapped[datetime | None]
     # Raised by each observation that may change its verdict.
     evidence_version: Mapped[int] = mapped_column(default=0, server_default="0")
+    # Its CI system says that its failure does not fail the run.
+    may_fail: Mapped[bool] = mapped_column(default=False, server_default=false())
 
     job: Mapped[Job] = relationship(lazy="joined", innerjoin=True)
     run: Mapped[Run] = relationship(lazy="joined", innerjoin=True)

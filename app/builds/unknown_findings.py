@@ -43,9 +43,13 @@ def unexplained_cancellation(reason: str) -> Diagnosis:
     )
 
 
+def is_lost_machine(finding: Finding) -> bool:
+    return finding.kind == Kind.MACHINE and not finding.generic
+
+
 def without_log(from_notes: Diagnosis, reason: str) -> Diagnosis:
     """Notes are only a few of a job's lines. They tell the whole story only when the machine itself was lost."""
-    if any(finding.kind == Kind.MACHINE and not finding.generic for finding in from_notes.findings):
+    if any(map(is_lost_machine, from_notes.findings)):
         return from_notes
     return replace(from_notes, findings=from_notes.findings + unread(reason).findings)
 

@@ -56,6 +56,13 @@ class Settings(BaseSettings):
     jenkins_jobs: dict[str, list[str]] = {}
     circleci_url: WebAddress = "https://circleci.com"
     circleci_token: SecretStr | None = None
+    buildkite_api_url: WebAddress = "https://api.buildkite.com"
+    buildkite_token: SecretStr | None = None
+    # No default, so that a token for another server never reaches gitlab.com.
+    gitlab_url: WebAddress | None = None
+    gitlab_token: SecretStr | None = None
+    # Which GitLab projects mirror each repository: {"owner/repo": ["group/project"]}.
+    gitlab_projects: dict[str, list[str]] = {}
     # What a repository's readers see of the logs of a CI system that is not GitHub's, which may be internal.
     outside_logs: Literal["hidden", "excerpts", "full"] = "excerpts"
     writes_per_minute: int = Field(default=80, ge=1)

@@ -14,12 +14,19 @@ from sqlalchemy.orm import Session
 
 from app.builds.fetch_runs import fetch_unlisted_jobs
 from app.builds.project import Project
-from app.builds.stale_verdicts import mark_execution, mark_related
+from app.builds.stale_verdicts import mark_related
 from app.builds.tables import Commit, Execution, Job, Run
 from app.core.errors import RemoteError
 from app.core.tasks import Task
-from app.flaky_tests.record_results import record_results
-from app.flaky_tests.report_artifacts import MAX_ARTIFACT_BYTES, is_named_like_reports, is_too_large, reports_by_job
+from app.flaky_tests.record_results import save_results
+from app.flaky_tests.report_artifacts import (
+    MAX_ARTIFACT_BYTES,
+    TOO_LARGE,
+    is_named_like_reports,
+    is_too_large,
+    reports_by_job,
+)
+from app.flaky_tests.report_files import read_report_files
 from app.flaky_tests.tables import Reading, Record, Source, StoredFailure, Visit
 from app.flaky_tests.tasks import Environment, FlakeWork, mark_environment
 from app.integrations.github.artifacts import Artifact, download_artifact, list_artifacts
@@ -37,7 +44,6 @@ MAX_FAILED_JOBS = 50
 # A run that ended this long before we heard of it was only looked up, for some PR's sake.
 _LOOKED_UP_AFTER = timedelta(minutes=10)
 _PAGE = 100
-_TOO_LARGE = f"it is larger than the limit of {MAX_ARTIFACT_BYTES >> 20} MB"
 
 log = logging.getLogger(__name__)
 
@@ -119,26 +125,36 @@ def _read_artifacts(project: Project, run: Run, artifacts: list[Artifact]) -> No
     executions, unread = _executions(project, run)
     reports = reports_by_job(artifacts, executions, project.options.tests.artifacts)
     wanted, presumed = _choose(project, run, executions, [e for e in unread if e.id in reports])
+    _presume(project, presumed)
+    for execution in wanted:
+        save_results(project, execution, _download(project, execution, reports[execution.id]))
+
+
+def _presume(project: Project, passes: list[Execution]) -> None:
     with project.write() as session:
-        for execution in presumed:
+        for execution in passes:
             session.merge(Reading(execution_id=execution.id, source=Source.PRESUMED))
             mark_related(project, session, execution)
-    for execution in wanted:
-        _save(project, execution, _download(project, execution, reports[execution.id]))
 
 
 def _ask_provider(project: Project, run: Run) -> None:
     executions, unread = _executions(project, run)
     wanted, unsampled = _choose(project, run, executions, unread)
+    provider = project.provider(run.provider)
+    if provider.has_report_files:
+        _presume(project, unsampled)
+        for execution in wanted:
+            read_report_files(project, execution)
+        return
     for execution in wanted + unsampled:
         try:
-            tests = project.provider(run.provider).tests(execution.provider_id)
+            tests = provider.tests(execution.provider_id)
         except RemoteError as error:
             if not error.is_refusal:
                 raise
             tests = []
         has_passed = execution.state == State.PASSED
-        _save(project, execution, project.services.processes.run(results_of, tests, has_passed))
+        save_results(project, execution, project.services.processes.run(results_of, tests, has_passed))
 
 
 def results_of(tests: list[ReportedTest], job_passed: bool) -> Results:
@@ -196,11 +212,11 @@ def _download(project: Project, execution: Execution, artifacts: Sequence[Artifa
 def _fetch(project: Project, artifact: Artifact, file: IO[bytes]) -> bool:
     """Return False if it has expired."""
     if is_too_large(artifact):
-        raise ReportError(_TOO_LARGE)
+        raise ReportError(TOO_LARGE)
     try:
         download_artifact(project.api, artifact, file, MAX_ARTIFACT_BYTES)
     except LogError:
-        raise ReportError(_TOO_LARGE) from None
+        raise ReportError(TOO_LARGE) from None
     except RemoteError as error:
         if not error.is_refusal:
             raise
@@ -209,13 +225,6 @@ def _fetch(project: Project, artifact: Artifact, file: IO[bytes]) -> bool:
         raise ReportError(f"GitHub answered {error.status} when asked for it") from None
     file.flush()
     return True
-
-
-def _save(project: Project, execution: Execution, results: Results) -> None:
-    with project.write() as session:
-        record_results(project, session, execution, results)
-        if execution.state == State.FAILED or execution.run.base_branch:
-            mark_execution(project, session, session.get_one(Execution, execution.id))
 
 
 def _mark_environments(project: Project, run: Run) -> None:

@@ -7,10 +7,12 @@ from sqlalchemy.orm import Session
 
 from app.builds.project import Project
 from app.builds.same_failure import counts, signature_for
+from app.builds.stale_verdicts import mark_execution
 from app.builds.tables import Execution
 from app.flaky_tests.numbering import number_tests, store_roster
 from app.flaky_tests.tables import Reading, Source, StoredFailure
 from app.flaky_tests.tasks import Environment, mark_environment
+from app.integrations.providers.interface import State
 from classifiers.models import Finding, Verdict
 from classifiers.reports.identity import identify
 from classifiers.reports.results import Failure, Results, is_mass_failure
@@ -20,6 +22,13 @@ MASS_FAILURE_IN_LOG = 20
 # Of a run that is left out, only so many failures are kept.
 _KEPT_OF_MASS_FAILURE = 200
 _MAX_FAULTS = 20
+
+
+def save_results(project: Project, execution: Execution, results: Results) -> None:
+    with project.write() as session:
+        record_results(project, session, execution, results)
+        if execution.state == State.FAILED or execution.run.base_branch:
+            mark_execution(project, session, session.get_one(Execution, execution.id))
 
 
 def record_results(project: Project, session: Session, execution: Execution, results: Results) -> None:

@@ -9,10 +9,11 @@ from itertools import pairwise
 
 from app.builds.tables import Execution
 from app.integrations.github.artifacts import Artifact
-from app.integrations.providers.interface import State
+from app.integrations.providers.interface import ReportFile, State
 
 # XML packs to a tenth or less, so a larger artifact is mostly something else, or past the limit anyway.
 MAX_ARTIFACT_BYTES = 100 << 20
+TOO_LARGE = f"it is larger than the limit of {MAX_ARTIFACT_BYTES >> 20} MB"
 # Under a name that says nothing, only something this small is worth a look.
 _MAX_UNNAMED_BYTES = 256 << 10
 _MAX_PER_JOB = 5
@@ -23,6 +24,7 @@ _PERHAPS = re.compile(r"(?i)test|report|result|xml")
 _SOMETHING_ELSE = re.compile(
     r"(?i)cov(?:erage|\b)|wheel|binar|screenshot|video|trace|html|sarif|docker|cache|(?<![a-z])(?:s?dist|bin|docs?|logs?)\b"
 )
+_COVERAGE = re.compile(r"(?i)(?:cov(?:erage)?|cobertura|jacoco)\b[^/]*$")
 _WORD = re.compile(r"[a-z]+|\d+(?:\.\d+)*")
 
 
@@ -38,6 +40,17 @@ def reports_by_job(
         if uploader and (uploader.state == State.FAILED or not is_too_large(artifact)):
             found[uploader.id].append(artifact)
     return {execution_id: own if patterns else _likeliest(own) for execution_id, own in found.items()}
+
+
+def files_with_reports(files: Sequence[ReportFile], patterns: Sequence[str]) -> list[ReportFile]:
+    """Of the single files that a job uploaded. Each costs a request, so a name must promise reports."""
+    if patterns:
+        names = {file: (file.path, file.path.rpartition("/")[2]) for file in files}
+        return [file for file in files if any(fnmatch(name, pattern) for name in names[file] for pattern in patterns)]
+    readable = [file for file in files if file.path.lower().endswith((".xml", ".xml.gz", ".zip"))]
+    return [
+        file for file in readable if _SURELY.search(file.path.removesuffix(".gz")) and not _COVERAGE.search(file.path)
+    ]
 
 
 def is_too_large(artifact: Artifact) -> bool:

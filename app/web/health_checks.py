@@ -65,6 +65,12 @@ def _token(services: Services) -> Iterator[Check]:
     yield Check("Credentials", Health.OK, f"Comments appear as `{services.github.login()}`.")
     found = "GitHub does not list a token's permissions or its webhooks' events, so they were not checked."
     yield Check("Permissions", Health.WARNING, found, "Compare them with docs/connect.md.")
+    if services.github.is_fine_grained:
+        found = (
+            "A fine-grained token cannot use the Checks API. So citriage cannot tell why a job was cancelled or has no "
+            "log, does not see CI that reports only by check runs, and never merges."
+        )
+        yield Check("Checks", Health.WARNING, found, "Use a GitHub App, or a classic token, if you need those.")
 
 
 def _app(services: Services) -> Iterator[Check]:

@@ -20,6 +20,7 @@ from app.core.errors import Postponed, RemoteError
 from app.core.log_blocks import PackedLog
 from app.core.tasks import Work
 from app.flaky_tests.record_results import record_log
+from app.flaky_tests.report_files import read_report_files
 from app.integrations.providers.interface import State
 from app.worker import collect_test_results
 from classifiers.masking import mask_text
@@ -96,10 +97,11 @@ def _read(project: Project, execution: Execution, notes: list[str] | None) -> Re
         return _read_notes(_with_rules(project, execution), execution, notes, error)
     project = _with_rules(project, execution)
     diagnosis = diagnose_stored(project, packed, _passing_log(project, execution))
-    if notes and diagnosis.findings[0].generic:
+    if notes:
         diagnosis = led_by_notes(project, diagnosis, note_lines(notes), packed)
     base = execution.tested_base_sha or tested_base(project.services.logs, packed, execution.head_sha)
     try:
+        read_report_files(project, execution)
         tests = project.provider(execution.job.provider).tests(execution.provider_id)
     except RemoteError as error:
         missing = unknown_findings.gap("The test results could not be read", f"{error}.")
@@ -114,9 +116,14 @@ def _with_rules(project: Project, execution: Execution) -> Project:
 
 def led_by_notes(project: Project, diagnosis: Diagnosis, notes: bytes, packed: PackedLog) -> Diagnosis:
     """The notes follow the log's clean-up, which the classifier discounts, so they are read on their own too."""
-    config = project.options.rules_config()
+    first, config = diagnosis.findings[0], project.options.rules_config()
+    if not (first.generic or diagnosis.verdict.excuses or unknown_findings.is_lost_machine(first)):
+        return diagnosis
     told = project.services.processes.run(diagnose_notes, notes, packed.lines, config)
     rest = [finding for finding in diagnosis.findings if all(finding.line != other.line for other in told)]
+    if any(map(unknown_findings.is_lost_machine, told)):
+        # The last output is only where the job was stopped.
+        rest = [finding for finding in rest if finding.rule or not finding.generic]
     return replace(diagnosis, findings=(*told, *rest))
 
 

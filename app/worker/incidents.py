@@ -11,6 +11,7 @@ from app.builds.finding_tables import StoredFinding
 from app.builds.project import Project
 from app.builds.tables import Execution, Run
 from app.integrations.providers.interface import State
+from app.integrations.providers.registry import provider_names
 from app.probes.draining import drains_of
 from app.probes.queries import visible_runners
 from app.triage import other_pulls
@@ -68,7 +69,7 @@ def _stuck_queue(project: Project, session: Session) -> Iterator[Trouble]:
         .where(
             Execution.repository_id == project.id,
             Execution.state == State.QUEUED,
-            Execution.attempt == Run.attempt,
+            (Execution.attempt == Run.attempt) | Run.provider.in_(provider_names(lambda p: p.reruns_by == "job")),
             Run.state.in_((State.QUEUED, State.RUNNING)),
             Run.created_at > now - RUN_SPAN,
             Execution.created_at.between(now - QUEUE_SPAN, now - timedelta(minutes=minutes)),

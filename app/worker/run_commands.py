@@ -46,6 +46,9 @@ def _obey(project: Project, command: Command) -> None:
         may_act = is_writer or bool(subject and subject.pull and subject.pull.author == command.login)
         if subject and may_act and _is_about_jobs(command):
             _catch_up(project, subject, command)
+        elif subject and may_act and parse_request(command.text).verb == "refresh":
+            # If every webhook was lost, nothing else would make us look at this commit's CI.
+            context_of(project, subject.sha)
         command = carry_out(project, command.id, assess(project, subject) if subject else None, is_writer)
     answer(project, command)
 

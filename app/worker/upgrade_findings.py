@@ -127,7 +127,7 @@ def reread(project: Project, execution: Execution, old: list[Finding]) -> Diagno
     baseline = _if_kept(project, last_pass(project, execution)[1])
     try:
         diagnosis = diagnose_stored(project, packed, baseline)
-        if diagnosis.findings[0].generic and (notes := _notes(project, packed, old)):
+        if notes := _notes(project, packed, old):
             diagnosis = led_by_notes(project, diagnosis, notes, packed)
     except Postponed:
         raise

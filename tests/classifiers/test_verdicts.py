@@ -27,7 +27,13 @@ def pytest_run(*reports, count=None):
     return f"===== FAILURES =====\n{body}===== {count or len(reports)} failed in 1.00s =====\n"
 
 
+BUILDKITE = "~~~ Preparing working directory\n$ git clean -ffxdq\n~~~ Running commands\n"
 EXCUSED = {
+    "in a Buildkite hook": (
+        f"{BUILDKITE}{CURL}🚨 Error: The local pre-command hook exited with status 22\n^^^ +++\n"
+        "~~~ Running global pre-exit hook\nerror: nothing to remove\n",
+        "flaky",
+    ),
     "a download": (step("conda install", CONDA), "flaky"),
     "with no CI around it": (CONDA, "flaky"),
     "with its consequences": (CURL + "error: failed to download the data\nmake: *** [data] Error 22\n", "flaky"),
@@ -99,6 +105,12 @@ NOT_EXCUSED = {
     "in a log that the CI system cut": CURL + "Job's log exceeded limit of 4194304 bytes.\n",
     "in a log that stops early": "Current runner version: '2.320.0'\n" + step("get", CURL, failed=False),
     "in a log that stops in a later step": "Current runner version: '2'\n" + step("a", CURL) + step("b", "", False),
+    "in a Buildkite log that stops early": BUILDKITE + CURL,
+    "in a Buildkite hook that runs after a failed one": BUILDKITE.replace("commands", "local pre-command hook")
+    + "🚨 Error: The local pre-command hook exited with status 1\n~~~ Running global pre-exit hook\n"
+    + CURL,
+    "before a Buildkite hook that fails too": f"{BUILDKITE}{CURL}🚨 Error: The command exited with status 22\n"
+    + "~~~ Running local pre-exit hook\nthree rows are left\n🚨 Error: The local pre-exit hook exited with status 1\n",
     "around a real error among thousands of lines": CURL * 3000 + COMPILE + CURL * 3000,
 }
 

@@ -12,6 +12,8 @@ from app.cli.demo.github import actions_routes
 from app.cli.demo.jenkins.server import JenkinsStandIn
 from app.cli.main import cli
 from app.cli.targets import parse_pull
+from tests.integrations.providers.buildkite_stand_in import BuildkiteStandIn
+from tests.integrations.providers.gitlab_stand_in import GitLabStandIn
 from tests.logs import COMPILE_ERROR, CONDA, failing_test
 
 
@@ -159,3 +161,21 @@ def test_backtest_covers_jenkins_and_circleci(world, repo, citriage, monkeypatch
         sequels = outcome["sequels"]
         assert (outcome["failed_jobs"], sequels["flaky"]["passed"], sequels["legit"]["not_rerun"]) == (3, 2, 1)
     assert [call.path for call in jenkins.calls if "console" in call.path] == []
+
+
+@pytest.mark.parametrize("stand_in", [BuildkiteStandIn, GitLabStandIn])
+def test_backtest_and_pr_cover_systems_that_retry_single_jobs(world, repo, citriage, stand_in):
+    ci = world.enter_context(stand_in(world.hub))
+    env = {f"CITRIAGE_{name.upper()}": value for name, value in ci.settings.items()}
+    ci.start(repo.open_pull(), "test").fail("test", COMPILE_ERROR)
+    world.clock.sleep(timedelta(days=3).total_seconds())
+    ci.start(world.repository().open_pull(), "test").fail("test", COMPILE_ERROR)
+    flaky = ci.start(repo.open_pull(fork=True), "test").fail("test", CONDA)
+    flaky.retry("test")
+    flaky.succeed()
+    ci.start(repo.open_pull(), "test").fail("test", COMPILE_ERROR)
+    world.clock.sleep(600)
+    outcome = json.loads(citriage("backtest", "example/solver-0", "--days", "1", "--json", **env).stdout)
+    sequels = outcome["sequels"]
+    assert (outcome["failed_jobs"], sequels["flaky"]["passed"], sequels["legit"]["not_rerun"]) == (2, 1, 1)
+    assert "1 failure to fix" in citriage("pr", "example/solver-0#3", **env).stdout

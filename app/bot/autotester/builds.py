@@ -149,7 +149,7 @@ class _Driver:
         if not self._agrees(found):
             self._start_over()
             return
-        self.build.machine, self.build.started_at = found.built_on, found.started_at
+        self.build.machine, self.build.started_at = self._jenkins.machine(self.build.job, found), found.started_at
         if found.state.is_final:
             was_stopped = self.build.stop_requests and found.result == "ABORTED"
             self._end(BuildState.STOPPED if was_stopped else _RESULTS[found.state])

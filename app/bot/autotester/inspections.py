@@ -84,6 +84,9 @@ def before_merge(project: Project, pull: Pull) -> Outcome:
     if not ((login := labeller(project.api, pull.number, label)) and project.api.can_write(login)):
         note = f"The label `{label}` counts only if a writer sets it, after any change of the target branch."
         return Outcome(Phase.BY_HAND, note, approver)
+    if project.services.github.is_fine_grained:
+        note = "citriage's fine-grained token cannot read check runs, so it cannot tell that all of CI has passed."
+        return Outcome(Phase.BY_HAND, note, approver)
     fetch_statuses(project, pull.head_sha, required=True)
     fetch_commit_runs(project, pull.head_sha)
     assessment = _assess(project, pull)

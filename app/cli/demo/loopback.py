@@ -1,4 +1,4 @@
-"""What the Jenkins and CircleCI stand-ins share: a server on a loopback port that keeps its requests, and can fail."""
+"""What the CI systems' stand-ins share: a server on a loopback port that keeps its requests, and can fail."""
 
 import json
 import threading
@@ -81,6 +81,6 @@ class Loopback:
             def log_message(self, *_: Any) -> None:
                 pass
 
-            do_GET = do_POST = serve
+            do_GET = do_POST = do_PUT = serve
 
         return Handler

@@ -54,6 +54,12 @@ class GitHub:
     def is_app(self) -> bool:
         return self._key is not None
 
+    @property
+    def is_fine_grained(self) -> bool:
+        """Such a personal token has no permission for the Checks API."""
+        token = self._settings.github_token
+        return token is not None and token.get_secret_value().strip().startswith("github_pat_")
+
     def app(self) -> App:
         self._app = self._app or parse(App, self.own.get("/app"))
         return self._app

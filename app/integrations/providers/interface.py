@@ -1,21 +1,25 @@
 """What the rest of the service knows about a CI system."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import IO, ClassVar, Literal
+from typing import IO, Any, ClassVar, Literal, TypeVar, cast
 
 from app.core.errors import RemoteError
+from app.core.pauses import Pauses
 from app.core.settings import Settings
 from app.integrations.github.repository import RepositoryApi
 
 # Begins the id of a job that any pull request could have reported, as with an ordinary upload token.
 UNTRUSTED = "untrusted-upload/"
-# Begins the id of a job that stands in for a run which could not start, and so has no job.
+# Begins the id of a job with no log, which stands in for a run that could not start or that went on elsewhere.
 START_UP = "start-up-"
 # Called only when needed, because finding a repository's installation may take a request.
 GetApi = Callable[[], RepositoryApi]
+_REMEMBERED = 256
+
+T = TypeVar("T")
 
 
 class State(StrEnum):
@@ -85,6 +89,8 @@ class JobReport:
     completed_at: datetime | None = None
     # The base commit that it merged with, where the CI system says so.
     tested_base_sha: str | None = None
+    # The CI system says that its failure does not fail the run.
+    may_fail: bool = False
 
 
 @dataclass(frozen=True)
@@ -96,6 +102,15 @@ class ReportedTest:
     message: str = ""
     details: str = ""
     seconds: float = 0
+
+
+@dataclass(frozen=True)
+class ReportFile:
+    """A file that a job uploaded, which may hold test reports."""
+
+    id: str
+    path: str
+    size: int
 
 
 @dataclass(frozen=True)
@@ -131,13 +146,19 @@ class Provider:
     # It has `past_links`, so `citriage backtest` covers it. GitHub's own runs are listed without this.
     lists_past_runs: ClassVar[bool] = False
     # "attempt" takes `rerun` and needs `lists_jobs`. "rebuild" takes `rebuild` and `backlog`.
-    reruns_by: ClassVar[Literal["attempt", "rebuild"] | None] = None
+    # "job" is like "attempt", but each job is retried alone, even while the run goes on. A job's attempt then counts
+    # its own tries, and the run's rises with every retry. `RetriesJobs` does the counting.
+    reruns_by: ClassVar[Literal["attempt", "job", "rebuild"] | None] = None
+    # While nothing has failed, it is asked about a commit no more often than this.
+    seconds_between_looks: ClassVar[int] = 2
     # With None, a job's `notes_id` is the sentence that says why it has no log.
     logs_come_by: ClassVar[Literal["download", "upload"] | None] = "download"
     # GitHub has all that there is: its logs are as public as the repository, and no other system need be up.
     is_on_github: ClassVar[bool] = False
     # Its test reports are a run's artifacts on GitHub, and do not come from `tests`.
     reports_are_artifacts: ClassVar[bool] = False
+    # Its test reports come from `report_files` and `download_report`, and not from `tests`.
+    has_report_files: ClassVar[bool] = False
     # Some of its jobs are UNTRUSTED. These are evidence only for this provider's other jobs.
     has_untrusted_jobs: ClassVar[bool] = False
     # citriage starts its builds, so it reruns them and says what they wait for by itself.
@@ -153,13 +174,27 @@ class Provider:
     # Check runs that a job's steps made are listed among the jobs.
     lists_checks_as_jobs: ClassVar[bool] = False
 
-    def __init__(self, settings: Settings, repository: str, repository_id: int, github: GetApi) -> None:
-        self.settings, self.github = settings, github
+    def __init__(self, settings: Settings, repository: str, repository_id: int, github: GetApi, pauses: Pauses) -> None:
+        self.settings, self.github, self.pauses = settings, github, pauses
         self.repository, self.repository_id = repository.lower(), repository_id
+        self._replies: dict[Hashable, Any] = {}
+
+    def remembered(self, key: Hashable, ask: Callable[[], T]) -> T:
+        """A provider lives for one task, in which many statuses may lead to the same request."""
+        if key not in self._replies:
+            self._replies[key] = ask()
+            if len(self._replies) > _REMEMBERED:
+                del self._replies[next(iter(self._replies))]
+        return cast(T, self._replies[key])
 
     @classmethod
     def owns(cls, settings: Settings, link: str) -> bool:
         """Whether a status's link leads to the configured system. If so, `follow` gets it."""
+        return False
+
+    @classmethod
+    def is_one_of_many(cls, link: str) -> bool:
+        """Whether it is a single job's link. That such a job has passed can wait for the next look."""
         return False
 
     @classmethod
@@ -201,8 +236,14 @@ class Provider:
         """What the CI system's own test endpoint has for a job."""
         return []
 
+    def report_files(self, job_id: str) -> list[ReportFile]:
+        raise self._cannot("list the files of jobs")
+
+    def download_report(self, file_id: str, file: IO[bytes], max_bytes: int) -> None:
+        raise self._cannot("download the files of jobs")
+
     def rerun(self, run_id: str, job_names: list[str], failed_names: Collection[str] = ()) -> list[str]:
-        """Start a new attempt with the first of these jobs, or all if it can, in one request. Return those started.
+        """Start a new attempt with the first of these jobs, or all if it can. Return those started.
 
         No other job of `failed_names` is started, whatever CI itself calls its result.
         """

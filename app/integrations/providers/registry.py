@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from app.core.settings import Settings
-from app.integrations.providers import actions, statuses, uploads
+from app.integrations.providers import actions, buildkite, gitlab, statuses, uploads
 from app.integrations.providers.circleci import provider as circleci
 from app.integrations.providers.interface import Provider
 from app.integrations.providers.jenkins import provider as jenkins
@@ -13,6 +13,8 @@ PROVIDERS: list[type[Provider]] = [
     jenkins.Jenkins,
     jenkins.AutoTester,
     circleci.CircleCI,
+    buildkite.Buildkite,
+    gitlab.GitLab,
     statuses.StatusOnly,
     uploads.Uploads,
 ]

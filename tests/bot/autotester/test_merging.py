@@ -104,3 +104,10 @@ def test_the_label_must_be_set_again_after_the_target_branch_changes(world, benc
     pull.state.labels.clear()
     pull.label("maintainer", AUTOMERGE)
     assert "It has been merged" in world.comment(pull)
+
+
+def test_a_token_that_cannot_read_check_runs_merges_nothing(world, bench, monkeypatch):
+    monkeypatch.setattr("app.integrations.github.client.GitHub.is_fine_grained", True)
+    pull = bench.open().review("reviewer").label("maintainer", AUTOMERGE)
+    bench.run()
+    assert "cannot read check runs" in world.comment(pull) and merges(world) == []

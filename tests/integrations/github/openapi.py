@@ -19,13 +19,16 @@ def _allow_null(schema):
     )
 
 
+def npm_package(pattern):
+    folder = os.environ.get("TEST_OPENAPI_DIR")
+    if not (folder and (package := max(Path(folder).glob(pattern), default=None))):
+        pytest.skip(f"no {pattern}: set TEST_OPENAPI_DIR as .ci/run does")
+    return package
+
+
 @cache
 def _description(pattern):
-    folder = os.environ.get("TEST_OPENAPI_DIR")
-    if not folder:
-        pytest.skip("no OpenAPI description of GitHub: set TEST_OPENAPI_DIR as .ci/run does")
-    (package,) = Path(folder).glob(pattern)
-    with tarfile.open(package, "r|gz") as archive:
+    with tarfile.open(npm_package(pattern), "r|gz") as archive:
         member = next(member for member in archive if member.name == "package/generated/api.github.com.json")
         return json.load(archive.extractfile(member), object_hook=_allow_null)
 

@@ -1,4 +1,4 @@
-"""A world with the Jenkins and CircleCI stand-ins, and one more host that nobody should call."""
+"""A world with every CI system's stand-in, and one more host that nobody should call."""
 
 from contextlib import ExitStack, contextmanager
 
@@ -13,6 +13,8 @@ from app.cli.demo.loopback import Loopback
 from app.core.settings import Settings
 from app.core.tables import OpenTask
 from app.worker.tables import Delivery
+from tests.integrations.providers.buildkite_stand_in import BuildkiteStandIn
+from tests.integrations.providers.gitlab_stand_in import GitLabStandIn
 from tests.world import InlineWorld
 
 
@@ -30,8 +32,11 @@ class WiderWorld(InlineWorld):
         with ExitStack() as stack:
             self.jenkins = stack.enter_context(JenkinsStandIn(self.hub))
             self.circleci = stack.enter_context(CircleCIStandIn(self.hub))
+            self.buildkite = stack.enter_context(BuildkiteStandIn(self.hub))
+            self.gitlab = stack.enter_context(GitLabStandIn(self.hub))
             self.elsewhere = stack.enter_context(Loopback(self.hub))
-            self.change_settings(**self.jenkins.settings, **self.circleci.settings)
+            systems = (self.jenkins, self.circleci, self.buildkite, self.gitlab)
+            self.change_settings(**{name: value for system in systems for name, value in system.settings.items()})
             yield self
 
     def change_settings(self, **settings):
@@ -60,4 +65,4 @@ def on_each_database(request, make_world, database_url):
 
 
 def posts(system):
-    return [call for call in system.calls if call.method == "POST"]
+    return [call for call in system.calls if call.method != "GET"]

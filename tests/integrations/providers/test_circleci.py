@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from app.builds.tables import Execution, Run
+from app.builds.tables import Execution
 from app.core.settings import Settings
 from app.integrations.providers.circleci.provider import CircleCI
 from tests.integrations.providers.systems import posts
@@ -94,24 +94,16 @@ def test_circlecis_own_failure_is_infra(world, pull):
     assert world.verdict(pull) == "infra tentative"
 
 
-def test_only_the_repositorys_own_branch_is_base_evidence(world, repo):
-    repo.push()
-    world.circleci.start(repo, "test").fail("test", failing_test())
-    pull = repo.open_pull(fork=True, branch="main")
-    world.circleci.start(pull, "test").fail("test", failing_test())
-    assert world.verdict(pull) == "upstream confirmed"
-    assert {run.head_sha for run in world.rows(Run) if run.base_branch} == {repo.state.branches["main"].sha}
-
-
-@pytest.mark.parametrize("is_mirror", [True, False])
-def test_a_status_cannot_bring_in_anothers_log(world, repo, pull, is_mirror):
-    world.settle()
-    workflow = world.circleci.start((world.repository(private=True) if is_mirror else repo).open_pull(), "secret")
-    workflow.fail("secret", CONDA)
+def test_a_project_on_circlecis_github_app_is_read(world, pull):
+    workflow = world.circleci.start(pull, "test")
     world.take_webhooks()
-    if is_mirror:
-        workflow.pipeline.sha = pull.sha
-    repo.set_status(pull.sha, "borrowed", "failure", f"{world.circleci.origin}/workflow/{workflow.id}")
-    assert world.verdict(pull, "borrowed") == "unknown tentative"
-    assert "CircleCI does not show the job to be" in world.comment(pull)
-    assert world.circleci.storage.calls == []
+    workflow.pipeline.uses_github_app = True
+    workflow.fail("test", CUSPARSE)
+    assert world.verdict(pull, "test") == "legit tentative"
+
+
+def test_a_flake_in_a_truncated_output_excuses_nothing(world, pull):
+    workflow = world.circleci.start(pull, "test")
+    workflow.job("test").is_truncated = True
+    workflow.fail("test", CONDA)
+    assert world.verdict(pull) == "unknown tentative"

@@ -1,10 +1,11 @@
 import pytest
 
 from app.builds.repositories import fetch_project
-from app.builds.tables import Run
+from app.builds.tables import Execution, Run
 from app.cli.demo.jenkins.state import USER_STOPPED
+from app.integrations.providers.jenkins import provider
 from app.integrations.providers.jenkins.links import build_at, path_of
-from tests.integrations.providers.systems import posts
+from app.integrations.providers.jenkins.origins import only_node
 from tests.logs import COMPILE_ERROR, CONDA, CUSPARSE, failing_test
 
 ROOT = "https://ci.example.org/jenkins"
@@ -80,24 +81,6 @@ def test_a_rebuild_keeps_the_parameters_and_others_are_no_rerun(world, pull):
     assert (world.verdict(pull), world.jobs(pull)[NAME]["replaced"]) == ("legit confirmed", False)
 
 
-@pytest.mark.parametrize("takes_effect", [True, False])
-def test_a_rerun_with_an_unclear_answer_starts_once(world, pull, takes_effect):
-    job = world.jenkins.pull_job(pull)
-    job.start().fail(CONDA)
-    world.jenkins.misbehave("POST", "/build$", takes_effect=takes_effect)
-    pull.comment("maintainer", "/ci rerun")
-    world.wait(minutes=2)
-    assert (len(job.queued), len(posts(world.jenkins))) == (1, 1 if takes_effect else 2)
-
-
-def test_a_refused_rerun_is_reported(world, pull):
-    job = world.jenkins.pull_job(pull)
-    job.start().fail(CONDA)
-    job.is_disabled = True
-    pull.comment("maintainer", "/ci rerun")
-    assert "not rerun: Jenkins answered 409" in world.comment(pull)
-
-
 @pytest.mark.parametrize("with_webhooks", [True, False])
 def test_the_base_branchs_build_excuses(world, repo, pull, with_webhooks):
     repo.push()
@@ -148,8 +131,11 @@ def test_an_aborted_build_failed_unless_someone_stopped_it(world, pull, cause, v
     assert [job["verdict"] for job in world.jobs(pull).values()] == verdicts
 
 
-def test_a_flake_does_not_hide_a_failed_test_that_only_the_report_has(world, repo, pull):
-    build = world.jenkins.pull_job(pull).start()
+@pytest.mark.parametrize("kind", ["pipeline", "matrix", "maven"])
+def test_a_flake_does_not_hide_a_failed_test_that_only_the_report_has(world, repo, pull, kind):
+    job = world.jenkins.pull_job(pull)
+    job.kind = kind
+    build = job.start()
     build.tests = [("Spmv", "test_empty", "REGRESSION"), ("Spmv", "test_full", "FIXED"), ("Spmv", "big", "SKIPPED")]
     build.end("UNSTABLE", CONDA)
     assert world.verdict(pull) == "unknown tentative"
@@ -175,8 +161,58 @@ def test_a_status_that_comes_before_the_builds_end_is_followed_up(world, repo, p
     assert world.verdict(pull) == "legit tentative"
 
 
-def test_a_wrong_token_is_named(world, pull):
-    world.change_settings(jenkins_token="stale")
-    world.jenkins.pull_job(pull).start().fail(CONDA)
-    assert world.verdict(pull) == "unknown tentative"
-    assert "Jenkins answered 401" in world.comment(pull)
+@pytest.mark.parametrize(
+    ("log", "node"),
+    [
+        ("[Pipeline] node\r\nRunning on gpu 3 in /w/a in b\r\n", "gpu 3"),
+        ("[2026-01-02T03:04:05.678Z] [cuda] Running on win-1 in C:\\w\nRunning on win-1 in C:\\w@2\n", "win-1"),
+        ("Running on gpu-3 in /w\nRunning on 4 GPUs in parallel\n+ echo Running on gpu-4 in /w\n", "gpu-3"),
+        ("Running on Jenkins in /var/jenkins_home/w\nRunning on gpu-3 in /w\n", ""),
+        ("Running in Durability level: MAX_SURVIVABILITY\n", ""),
+    ],
+)
+def test_a_pipelines_log_names_its_node(log, node):
+    assert only_node(log) == node
+
+
+@pytest.mark.parametrize(
+    ("kind", "output", "machine"),
+    [
+        ("pipeline", "", "gpu-3"),
+        ("pipeline", "compiling\n" * 100 + "Running on gpu-4 in /w\n", ""),
+        ("freestyle", "", "gpu-3"),
+        ("matrix", "", ""),
+    ],
+    ids=["pipeline", "a second node past the limit", "freestyle", "matrix"],
+)
+def test_a_builds_machine(world, pull, monkeypatch, kind, output, machine):
+    monkeypatch.setattr(provider, "SEARCHED_LOG_BYTES", 1000)
+    job = world.jenkins.pull_job(pull)
+    job.kind, job.node = kind, "gpu-3"
+    job.start().fail(output + COMPILE_ERROR)
+    world.settle()
+    assert [execution.machine for execution in world.rows(Execution)] == [machine]
+
+
+def test_a_running_pipelines_node_step_is_no_queued_build(world, repo):
+    world.jenkins.job("folder/nightly", kind="pipeline").start().awaits_node = True
+    world.jenkins.job("nightly")
+    jenkins = fetch_project(world.services, repo.state.full_name).provider("jenkins")
+    assert not any(jenkins.backlog(f"{job}#1").is_queued for job in ("nightly", "folder/nightly"))
+
+
+def test_a_rebuild_names_the_same_upstream_build(world, pull):
+    job = world.jenkins.pull_job(pull)
+    job.parameter_names = ("WHEELS",)
+    job.enqueue({"WHEELS": {"jobName": "ci/wheels", "number": "12"}}).begin().fail(CONDA)
+    pull.comment("maintainer", "/ci rerun")
+    world.settle()
+    assert [build.parameters for build in job.queued] == [{"WHEELS": "ci/wheels#12"}]
+
+
+def test_builds_that_were_given_files_may_have_tested_different_code(world, pull):
+    job, patch = world.jenkins.pull_job(pull), {"PATCH": {"_class": "hudson.model.FileParameterValue"}}
+    job.enqueue(patch).begin().fail(COMPILE_ERROR)
+    world.settle()
+    job.enqueue(patch).begin().succeed()
+    assert not world.jobs(pull)[NAME]["passed_on_rerun"]

@@ -64,6 +64,7 @@ def test_an_unknown_name_cannot_be_asked(world, repo, tmp_path):
 def test_every_provider_has_its_own_name_and_the_methods_that_it_declares():
     assert len({provider.name for provider in registry.PROVIDERS} - {""}) == len(registry.PROVIDERS)
     for provider in registry.PROVIDERS:
-        needed = {"attempt": ["rerun", "run", "jobs"], "rebuild": ["rebuild", "backlog"], None: []}[provider.reruns_by]
+        needed = {"rebuild": ["rebuild", "backlog"], None: []}.get(provider.reruns_by, ["rerun", "run", "jobs"])
+        needed += ["report_files", "download_report"] * provider.has_report_files
         needed += ["run", "jobs"] * provider.lists_jobs + ["download_log"] * (provider.logs_come_by == "download")
         assert [name for name in needed if getattr(provider, name) is getattr(Provider, name)] == []

@@ -43,13 +43,6 @@ def test_a_link_to_anywhere_else_is_listed_and_never_fetched(world, repo, pull, 
     assert world.elsewhere.calls + world.jenkins.calls + world.circleci.calls == []
 
 
-def test_a_redirect_is_not_followed_with_credentials(world, pull):
-    moved = {"status": 302, "headers": {"Location": f"{world.elsewhere.origin}/"}, "times": 99}
-    world.circleci.misbehave("GET", "/v1.1/", **moved)
-    world.circleci.start(pull, "test").fail("test", CONDA)
-    assert (world.verdict(pull), world.elsewhere.calls) == ("unknown tentative", [])
-
-
 def test_a_system_that_is_down_delays_only_its_own_jobs(world, pull):
     outage = world.jenkins.misbehave("GET", "", status=503, times=999)
     world.jenkins.pull_job(pull).start().fail(CUSPARSE)
@@ -63,13 +56,6 @@ def test_a_system_that_is_down_delays_only_its_own_jobs(world, pull):
     world.wait(minutes=11)
     assert world.verdict(pull, "ci/nightly-gpu") == "legit tentative"
     assert "503" not in world.comment(pull)
-
-
-def test_a_rate_limit_is_waited_out(world, pull):
-    world.circleci.misbehave("GET", "", status=429, headers={"Retry-After": "40"})
-    world.circleci.start(pull, "docs").fail("docs", CONDA)
-    world.wait(minutes=1)
-    assert world.verdict(pull) == "flaky tentative"
 
 
 @pytest.mark.parametrize("passes", [True, False])

@@ -1,1 +1,1 @@
-"""A stand-in for CircleCI, written from its documented behaviour."""
+"""A stand-in for CircleCI, whose replies follow its OpenAPI description of v2 and its reference for v1.1."""

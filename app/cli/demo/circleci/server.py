@@ -5,11 +5,12 @@ import re
 import secrets
 from typing import Any, Self
 
+from app.cli.demo.circleci import shapes
 from app.cli.demo.circleci.state import Job, Pipeline, Workflow
 from app.cli.demo.github.hub import Hub
 from app.cli.demo.github.people import PullRequest, Repo
 from app.cli.demo.github.routing import Reply
-from app.cli.demo.github.shapes import Json, stamp
+from app.cli.demo.github.shapes import Json
 from app.cli.demo.loopback import Call, Loopback
 
 # Small, so that every list of any length is paged.
@@ -61,23 +62,23 @@ class CircleCIStandIn(Loopback):
         if call.headers.get("Circle-Token") != self.settings["circleci_token"]:
             return Reply(401, {"message": "Invalid token provided."})
         if call.path == "/api/v2/me":
-            return Reply(200, {"login": "citriage"})
+            return Reply(200, {"id": shapes.USER_ID, "login": "citriage", "name": "citriage"})
         if match := re.fullmatch(r"/api/v2/workflow/([\w-]+)(.*)", call.path):
             workflows = {workflow.id: workflow for pipeline in self.pipelines for workflow in pipeline.workflows}
             return self._workflow(call, _found(workflows.get(match[1])), match[2])
         if match := re.fullmatch(r"/api/v2/pipeline/([\w-]+)(/workflow)?", call.path):
             pipeline = _found(next((pipeline for pipeline in self.pipelines if pipeline.id == match[1]), None))
-            listed = [_workflow(workflow) for workflow in reversed(pipeline.workflows)]
-            return _page(call, listed) if match[2] else Reply(200, _pipeline(pipeline))
+            listed = [shapes.workflow(workflow) for workflow in reversed(pipeline.workflows)]
+            return _page(call, listed) if match[2] else Reply(200, shapes.pipeline(pipeline))
         if match := re.fullmatch(r"/api/v2/project/(.+)/pipeline", call.path):
-            own = [_pipeline(pipeline) for pipeline in reversed(self.pipelines) if pipeline.slug.lower() == match[1]]
-            return _page(call, _found(own or None))
+            own = [pipeline for pipeline in reversed(self.pipelines) if pipeline.slug.lower() == match[1]]
+            return _page(call, [shapes.pipeline(pipeline) for pipeline in _found(own or None)])
         if match := re.fullmatch(r"/api/v2/project/(.+)/job/(\d+)", call.path):
             workflow, job = self._find_job(match[1], match[2])
             return Reply(200, {"name": job.name, "latest_workflow": {"id": workflow.id, "name": workflow.name}})
         if match := re.fullmatch(r"/api/v2/project/(.+)/(\d+)/tests", call.path):
             tests = self._find_job(match[1], match[2])[1].tests
-            return _page(call, [{"classname": c, "name": n, "result": r, "run_time": "0.1"} for c, n, r in tests])
+            return _page(call, [shapes.test(*test) for test in tests])
         if match := re.fullmatch(r"/api/v1\.1/project/(.+)/(\d+)", call.path):
             return Reply(200, self._build(self._find_job(match[1], match[2])[1]))
         return Reply(404)
@@ -91,8 +92,8 @@ class CircleCIStandIn(Loopback):
             ids = failed if body.get("from_failed") else body.get("jobs", [job.id for job in workflow.jobs])
             return Reply(202, {"workflow_id": workflow.rerun([j.name for j in workflow.jobs if j.id in ids]).id})
         if rest == "/job":
-            return _page(call, [_job(workflow, job) for job in workflow.jobs])
-        return Reply(404) if rest else Reply(200, _workflow(workflow))
+            return _page(call, [shapes.job(workflow, job) for job in workflow.jobs])
+        return Reply(404) if rest else Reply(200, shapes.workflow(workflow))
 
     def _find_job(self, slug: str, number: str) -> tuple[Workflow, Job]:
         workflows = [
@@ -103,16 +104,18 @@ class CircleCIStandIn(Loopback):
 
     def _build(self, job: Job) -> Json:
         steps = [
-            {"name": name, "actions": [self._action(index, *node) for index, node in enumerate(nodes)]}
-            for name, nodes in job.steps
+            {"name": name, "actions": [self._action(job, step, index, *node) for index, node in enumerate(nodes)]}
+            for step, (name, nodes) in enumerate(job.steps)
         ]
-        return {"build_num": job.number, "outcome": job.status, "steps": steps}
+        outcome = job.status if job.stopped_at else None
+        return {"build_num": job.number, "outcome": outcome, "steps": steps, "workflows": {"job_name": job.name}}
 
-    def _action(self, index: int, output: str, failed: bool) -> Json:
+    def _action(self, job: Job, step: int, index: int, output: str, failed: bool) -> Json:
         path, half = f"/{secrets.token_hex(8)}", len(output) // 2
-        self.storage.outputs[path] = [{"type": "out", "message": part} for part in (output[:half], output[half:])]
-        result = {"status": "failed" if failed else "success", "failed": failed or None, "exit_code": int(failed)}
-        return {"index": index, **result, "has_output": True, "output_url": self.storage.origin + path}
+        self.storage.outputs[path] = [
+            {"type": "out", "message": part, "truncated": job.is_truncated} for part in (output[:half], output[half:])
+        ]
+        return shapes.action(step, index, failed, self.storage.origin + path)
 
 
 def _found(item: Any) -> Any:
@@ -126,28 +129,3 @@ def _page(call: Call, items: list[Json]) -> Reply:
     return Reply(
         200, {"items": items[end - PAGE_SIZE : end], "next_page_token": str(end) if end < len(items) else None}
     )
-
-
-def _pipeline(pipeline: Pipeline) -> Json:
-    web = pipeline.repo.hub.shapes.web
-    vcs = {
-        "revision": pipeline.sha,
-        "branch": pipeline.branch,
-        "origin_repository_url": f"{web}/{pipeline.source}",
-        "target_repository_url": f"{web}/{pipeline.repo.state.full_name}",
-    }
-    identity = {"id": pipeline.id, "number": pipeline.number, "project_slug": pipeline.slug}
-    return {**identity, "created_at": stamp(pipeline.created_at), "trigger": {"type": "webhook"}, "vcs": vcs}
-
-
-def _workflow(workflow: Workflow) -> Json:
-    pipeline = workflow.pipeline
-    times = {"created_at": stamp(workflow.created_at), "stopped_at": stamp(workflow.stopped_at)}
-    place = {"pipeline_id": pipeline.id, "pipeline_number": pipeline.number, "project_slug": pipeline.slug}
-    return {"id": workflow.id, "name": workflow.name, "status": workflow.status, **place, **times}
-
-
-def _job(workflow: Workflow, job: Job) -> Json:
-    times = {"started_at": stamp(job.started_at), "stopped_at": stamp(job.stopped_at)}
-    place = {"project_slug": workflow.pipeline.slug, **({"job_number": job.number} if job.number else {})}
-    return {"id": job.id, "name": job.name, "status": job.status, "type": "build", **place, **times}

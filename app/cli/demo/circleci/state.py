@@ -22,6 +22,8 @@ class Job:
     steps: list[tuple[str, list[tuple[str, bool]]]] = field(default_factory=list)
     # Class, name and result.
     tests: list[tuple[str, str, str]] = field(default_factory=list)
+    # Whether only the beginning of each step's output is served.
+    is_truncated: bool = False
 
 
 @dataclass(eq=False)
@@ -36,10 +38,14 @@ class Pipeline:
     created_at: datetime
     id: str = field(default_factory=lambda: str(uuid4()))
     workflows: list["Workflow"] = field(default_factory=list)
+    # A project that was set up through CircleCI's GitHub App has an opaque slug, and its pipelines have no `vcs`.
+    uses_github_app: bool = False
 
     @property
     def slug(self) -> str:
-        return f"gh/{self.repo.state.full_name}"
+        return (
+            f"circleci/org/project{self.repo.state.id}" if self.uses_github_app else f"gh/{self.repo.state.full_name}"
+        )
 
     def start(self, name: str, jobs: list[Job], begin: list[str]) -> "Workflow":
         with self.repo.hub.lock:

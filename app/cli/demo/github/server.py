@@ -144,6 +144,8 @@ class StandIn:
         token = http.headers.get("Authorization", "").partition(" ")[2]
         login, expires_at = self.hub.tokens.get(token, (None, None))
         if login and (expires_at is None or self.hub.clock.now() < expires_at):
+            if token.startswith("github_pat_") and "/check-" in template:
+                raise refusal(403, "Resource not accessible by personal access token")
             return login
         with suppress(jwt.PyJWTError):
             claims = jwt.decode(token, self.hub.app_public_key or "", ["RS256"], options={"require": ["exp", "iat"]})

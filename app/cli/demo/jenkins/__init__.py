@@ -1,1 +1,1 @@
-"""A stand-in for Jenkins, written from its documented behaviour."""
+"""A stand-in for Jenkins, whose replies follow the source of Jenkins and its plugins."""

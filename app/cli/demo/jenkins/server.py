@@ -32,10 +32,10 @@ class JenkinsStandIn(Loopback):
             return self.jobs.setdefault(name, Job(self.hub, self.url, name, **fields))
 
     def branch_job(self, repo: Repo, branch: str = "main", project: str = "ci/nightly-gpu") -> Job:
-        return self.job(f"{project}/{branch.replace('/', '%2F')}", repo=repo, branch=branch)
+        return self.job(f"{project}/{branch.replace('/', '%2F')}", repo=repo, branch=branch, kind="pipeline")
 
     def pull_job(self, pull: PullRequest, project: str = "ci/nightly-gpu") -> Job:
-        return self.job(f"{project}/PR-{pull.number}", repo=pull.repo, pull=pull)
+        return self.job(f"{project}/PR-{pull.number}", repo=pull.repo, pull=pull, kind="pipeline")
 
     def answer(self, call: Call) -> Reply:
         basic = base64.b64encode(f"citriage:{self.settings['jenkins_token']}".encode()).decode()
@@ -94,10 +94,13 @@ class JenkinsStandIn(Loopback):
     def _queue(self, call: Call, rest: str) -> Reply:
         builds = [build for job in self.jobs.values() for build in job.builds]
         if rest == "api/json":
-            return Reply(200, {"items": [shapes.queue_item(build) for build in builds if not build.left_queue_at]})
+            items = [shapes.queue_item(build) for build in builds if not build.left_queue_at]
+            return Reply(200, {"items": items + [shapes.node_step(build) for build in builds if build.awaits_node]})
         for build in builds:
             if (call.method, rest, call.query.get("id")) == ("POST", "cancelItem", str(build.queue_id)):
-                build.left_queue_at = build.left_queue_at or self.hub.tick()
+                if build.left_queue_at:
+                    return Reply(500, f"Could not cancel run for id {build.queue_id}")
+                build.left_queue_at = self.hub.tick()
                 return Reply(204)
             is_forgotten = build.left_queue_at and self.hub.clock.now() - build.left_queue_at > REMEMBERS_QUEUE_ITEMS
             if rest == f"item/{build.queue_id}/api/json" and not is_forgotten:

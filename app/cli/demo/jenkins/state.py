@@ -3,13 +3,24 @@
 import hashlib
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote
 
 from app.cli.demo.github.hub import Hub
 from app.cli.demo.github.people import PullRequest, Repo
 
 _STATES = {"SUCCESS": "success", "UNSTABLE": "failure"}
+# What Jenkins prints before a script, after it, and then if it failed.
+_FREESTYLE_LINES = (
+    "[workspace] $ /bin/bash -xe /tmp/jenkins1.sh\n",
+    "",
+    "Build step 'Execute shell' marked build as failure\n",
+)
+_PIPELINE_LINES = (
+    "[Pipeline] sh\n",
+    "[Pipeline] }\n[Pipeline] // node\n[Pipeline] End of Pipeline\n",
+    "ERROR: script returned exit code 1\n",
+)
 USER_STOPPED = "jenkins.model.CauseOfInterruption$UserInterruption"
 
 
@@ -27,6 +38,9 @@ class Job:
     builds: list["Build"] = field(default_factory=list)
     why: str = "Waiting for next available executor"
     is_disabled: bool = False
+    kind: Literal["freestyle", "pipeline", "matrix", "maven"] = "freestyle"
+    # Where its next build runs.
+    node: str = "agent-1"
 
     @property
     def url(self) -> str:
@@ -46,7 +60,7 @@ class Job:
     def started(self) -> list["Build"]:
         return [build for build in self.builds if build.number]
 
-    def enqueue(self, parameters: dict[str, str] | None = None) -> "Build":
+    def enqueue(self, parameters: dict[str, Any] | None = None) -> "Build":
         with self.hub.lock:
             self.builds.append(Build(self, self.hub.next_id(), parameters or {}))
             return self.builds[-1]
@@ -61,7 +75,8 @@ class Job:
 class Build:
     job: Job
     queue_id: int
-    parameters: dict[str, str]
+    # A value that is no text stands for the fields that its kind of parameter has in place of `value`.
+    parameters: dict[str, Any]
     left_queue_at: datetime | None = None
     number: int | None = None
     ended_at: datetime | None = None
@@ -72,6 +87,9 @@ class Build:
     # Class, name and status.
     tests: list[tuple[str, str, str]] = field(default_factory=list)
     ignores_stop: bool = False
+    node: str = ""
+    # A running Pipeline's `node` step may wait in the queue.
+    awaits_node: bool = False
 
     @property
     def url(self) -> str:
@@ -79,7 +97,12 @@ class Build:
 
     def begin(self) -> "Build":
         self.number, self.left_queue_at = len(self.job.started) + 1, self.job.hub.tick()
-        self.console = "Started by user citriage\n"
+        self.node, self.console = self.job.node, "Started by user citriage\n"
+        if self.job.kind == "pipeline":
+            self.console += "[Pipeline] Start of Pipeline\n[Pipeline] node\n"
+            self.console += f"Running on {self.node} in /home/jenkins/workspace/build\n[Pipeline] {{\n"
+        else:
+            self.console += f"Building remotely on {self.node} (gpu) in workspace /home/jenkins/workspace/build\n"
         if self.job.repo:
             self._check_out(self.job.repo)
         self._report("pending")
@@ -88,9 +111,9 @@ class Build:
     def end(self, result: str, output: str = "", cause: str | None = None) -> "Build":
         with self.job.hub.lock:
             self.result, self.ended_at = result, self.job.hub.tick()
-            script = "[workspace] $ /bin/bash -xe /tmp/jenkins1.sh\n"
-            verdict = "Build step 'Execute shell' marked build as failure\n" if result == "FAILURE" else ""
-            self.console += f"{script}{output.rstrip()}\n{verdict}Finished: {result}\n"
+            script, ending, failure = _PIPELINE_LINES if self.job.kind == "pipeline" else _FREESTYLE_LINES
+            ending += failure if result == "FAILURE" else ""
+            self.console += f"{script}{output.rstrip()}\n{ending}Finished: {result}\n"
             if cause:
                 self.actions.append({"_class": "jenkins.model.InterruptedBuildAction", "causes": [{"_class": cause}]})
             self._report(_STATES.get(result, "error"))

@@ -29,25 +29,27 @@ def log_parts(build: Build, fetch: Callable[[str], bytes]) -> Iterator[str]:
             yield f"Parallel node {node}\n"
         for name, action in actions:
             if action.index == node:
-                yield from _step(name, action, _text(fetch(action.output_url)) if action.output_url else "")
+                yield from _step(name, action, _outputs(fetch(action.output_url)) if action.output_url else [])
 
 
-def _step(name: str, action: Action, text: str) -> Iterator[str]:
+def _step(name: str, action: Action, outputs: list[Output]) -> Iterator[str]:
+    text = "".join(output.message for output in outputs)
     # A shebang starts a step with no name, so the heading follows it.
     start = shebang.end() if (shebang := _SHEBANG.match(text)) else 0
     yield f"{text[:start]}##[section]Starting: {' '.join(name.split())}\n"
     yield text[start:]
     if text and not text.endswith("\n"):
         yield "\n"
-    if action.truncated:
+    if action.truncated or any(output.truncated for output in outputs):
         yield "** Output truncated **\n"
     if action.has_failed and not _SAYS_IT_FAILED.search(text[-_LAST_WORDS:]):
-        is_lost = action.status == "infrastructure_fail"
-        yield f"##[error]{INFRASTRUCTURE_FAILURE}\n" if is_lost else f"Exited with code {action.exit_code or 1}\n"
+        yield (
+            f"##[error]{INFRASTRUCTURE_FAILURE}\n" if action.is_lost else f"Exited with code {action.exit_code or 1}\n"
+        )
 
 
-def _text(content: bytes) -> str:
+def _outputs(content: bytes) -> list[Output]:
     try:
-        return "".join(output.message for output in _OUTPUTS.validate_json(content.decode(errors="replace")))
+        return _OUTPUTS.validate_json(content.decode(errors="replace"))
     except ValueError:
         raise RemoteError("CircleCI sent a step's output that we cannot read") from None

@@ -1,4 +1,4 @@
-"""The parts of CircleCI's objects that we use."""
+"""The parts of CircleCI's objects that we use, from its OpenAPI description of v2 and its reference for v1.1."""
 
 from typing import Annotated, Generic, TypeVar
 
@@ -30,6 +30,7 @@ class Vcs(Payload):
 class Git(Payload):
     checkout_sha: str = ""
     checkout_url: str = ""
+    repo_url: str = ""
     branch: str = ""
 
 
@@ -38,7 +39,7 @@ class TriggerParameters(Payload):
 
 
 class Trigger(Payload):
-    type: str = "webhook"
+    type: str = ""
 
 
 class Pipeline(Payload):
@@ -60,7 +61,8 @@ class Pipeline(Payload):
 
     @property
     def repository_url(self) -> str:
-        return self.vcs.target_repository_url or self.trigger_parameters.git.checkout_url
+        git = self.trigger_parameters.git
+        return self.vcs.target_repository_url or git.checkout_url or git.repo_url
 
 
 class Workflow(Payload):
@@ -99,13 +101,19 @@ class Action(Payload):
     index: int = 0
     status: str = ""
     failed: bool = False
+    timedout: bool = False
+    infrastructure_fail: bool = False
     exit_code: int = 0
     truncated: bool = False
     output_url: str = ""
 
     @property
+    def is_lost(self) -> bool:
+        return self.infrastructure_fail or self.status == "infrastructure_fail"
+
+    @property
     def has_failed(self) -> bool:
-        return self.failed or self.status in ("failed", "timedout", "infrastructure_fail")
+        return self.failed or self.timedout or self.is_lost or self.status in ("failed", "timedout")
 
 
 class Step(Payload):
@@ -120,6 +128,7 @@ class Build(Payload):
 
 class Output(Payload):
     message: str = ""
+    truncated: bool = False
 
 
 class Test(Payload):

@@ -11,6 +11,7 @@ from typing import IO, Literal
 from urllib.parse import quote
 
 from app.core.errors import RemoteError
+from app.core.pauses import Pauses
 from app.core.settings import Settings
 from app.integrations.github.payloads import Payload
 from app.integrations.providers.circleci import logs, payloads
@@ -47,8 +48,8 @@ class CircleCI(Provider):
     lists_past_runs = True
     reruns_by = "attempt"
 
-    def __init__(self, settings: Settings, repository: str, repository_id: int, github: GetApi) -> None:
-        super().__init__(settings, repository, repository_id, github)
+    def __init__(self, settings: Settings, repository: str, repository_id: int, github: GetApi, pauses: Pauses) -> None:
+        super().__init__(settings, repository, repository_id, github, pauses)
         self._root, self._remote = settings.circleci_url, _remote(settings)
         # Many statuses, and a check, lead to one workflow.
         self._run_ids: dict[str, str] = {}

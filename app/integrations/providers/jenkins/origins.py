@@ -1,4 +1,4 @@
-"""Whose build it is, and what it tested. Any writer's token can set a status, so its link proves nothing. Pure."""
+"""Whose build it is, what it tested, and where. Any writer can set a status, so its link proves nothing. Pure."""
 
 import hashlib
 import json
@@ -11,11 +11,14 @@ from app.integrations.providers.jenkins.payloads import Build, Revision
 from app.integrations.providers.remote import repository_of
 
 _PULL_JOB = re.compile(r"/PR-([0-9]{1,9})(?:-merge|-head)?$")
+_LOG_START = 256 << 10
 # The API does not give the base of a merge. Jenkins prints it before any of the pull request's code runs.
 _MERGE = re.compile(
     r"Obtained \S+ from (?P<head>\w{40})\+(?P<base>\w{40})"
     r"|Merging \S+ commit (?P<base2>\w{40}) into PR head commit (?P<head2>\w{40})"
 )
+# Each `node` step prints this, after a time stamp or a parallel branch's name where those are turned on.
+_NODE = re.compile(r"^(?:\[[^]\n]{1,200}\] ){0,2}Running on (.{1,200}?) in (?:/|\\\\|[A-Za-z]:)", re.MULTILINE)
 _REMOTE_BRANCH = re.compile(r"(?:refs/remotes/)?origin/(.+)")
 
 
@@ -74,11 +77,11 @@ def commit_of(build: Build) -> str | None:
     return checkouts[0] if len(checkouts) == 1 else None
 
 
-def origin_of(job: str, build: Build, sha: str, log_start: str) -> Origin:
+def origin_of(job: str, build: Build, sha: str, log: str) -> Origin:
     checkouts, number = _checkouts(build), pull_number(job)
     project = job.rpartition("/")[0] if is_multibranch(job, build) else job
     if number is not None:
-        if base := _merged_base(log_start, sha):
+        if base := _merged_base(log[:_LOG_START], sha):
             return Origin(project, "pull_request", "", number, base, _digest(build, [sha, base]))
         if sha in checkouts:
             return Origin(project, "pull_request_head", "", number, code=_digest(build, checkouts))
@@ -90,6 +93,12 @@ def origin_of(job: str, build: Build, sha: str, log_start: str) -> Origin:
         return Origin(project, "build")
     branch = _checked_out_branch(build, sha)
     return Origin(project, "push" if branch else "build", branch, code=_digest(build, checkouts))
+
+
+def only_node(log: str) -> str:
+    """Where a Pipeline ran. If it used several nodes, nothing says which one failed."""
+    nodes = set(_NODE.findall(log))
+    return nodes.pop() if len(nodes) == 1 else ""
 
 
 def _revision(build: Build) -> Revision | None:
@@ -112,5 +121,7 @@ def _merged_base(log_start: str, sha: str) -> str | None:
     return (match["base"] or match["base2"]) if match and sha in (match["head"], match["head2"]) else None
 
 
-def _digest(build: Build, commits: list[str]) -> str:
+def _digest(build: Build, commits: list[str]) -> str | None:
+    if build.has_file_parameter:
+        return None
     return hashlib.sha256(json.dumps([commits, build.parameters], sort_keys=True).encode()).hexdigest()[:16]

@@ -17,7 +17,8 @@ from app.integrations.providers.remote import Remote, path_below
 
 # Jenkins does not say what a failure kept from running.
 REST_OF_THE_BUILD = ("the rest of the build",)
-LOG_START_BYTES = 256 << 10
+# A Pipeline can take another node at any point, so the machine of one with a longer log is unknown.
+SEARCHED_LOG_BYTES = 32 << 20
 _OUTCOMES: dict[str, Literal["passed", "skipped"]] = {"PASSED": "passed", "FIXED": "passed", "SKIPPED": "skipped"}
 _QUEUE_ITEM = re.compile(r"/queue/item/([0-9]{1,18})")
 
@@ -63,8 +64,9 @@ class Jenkins(Provider):
             actions = self.job(job).actions if origins.is_multibranch(job, build) else []
             origins.check_repository(job, build, [a.object_url for a in actions if a.object_url], self.repository)
         origins.check_commit(job, build, sha)
-        origin = origins.origin_of(job, build, sha, self._log_start(job, number) if origins.pull_number(job) else "")
-        return self._reports(job, number, build, sha, origin)
+        log = self._log(job, number) if build.is_pipeline or origins.pull_number(job) else b""
+        origin = origins.origin_of(job, build, sha, log.decode(errors="replace"))
+        return self._reports(job, build, sha, origin, _machine(build, log))
 
     def past_links(self, since: datetime) -> Iterator[tuple[str, str]]:
         """Jenkins has no search by repository, so this looks at every job that the account can read."""
@@ -99,7 +101,7 @@ class Jenkins(Provider):
             if error.status in (404, 410):
                 return []
             raise
-        return [_test(case) for suite in report.suites for case in suite.cases]
+        return [_test(case) for case in report.cases]
 
     def rebuild(self, job_id: str, before_sending: Callable[[int], None]) -> None:
         name, _, number = job_id.rpartition("#")
@@ -108,8 +110,15 @@ class Jenkins(Provider):
         self.start(name, build.parameters if job.parameter_names or build.parameters else None)
 
     def backlog(self, job_id: str) -> Backlog:
-        job = self.job(job_id.rpartition("#")[0])
-        return Backlog(job.next_build_number, job.in_queue, job.last_build.building)
+        # A Pipeline job's own `inQueue` was always false until late 2023. The queue is asked first, because what
+        # leaves it between the two looks is then among the builds.
+        name = job_id.rpartition("#")[0]
+        is_queued, job = bool(self.queued(name)), self.job(name)
+        return Backlog(job.next_build_number, is_queued, job.last_build.building)
+
+    def machine(self, job: str, build: payloads.Build) -> str:
+        """Empty if it is unknown, as a Pipeline's is until the build has ended."""
+        return _machine(build, self._log(job, build.number) if build.is_pipeline and build.state.is_final else b"")
 
     def job(self, job: str) -> payloads.Job:
         return self._remote.get(payloads.Job, f"{path_of(job)}/api/json", tree=payloads.JOB_TREE)
@@ -122,7 +131,7 @@ class Jenkins(Provider):
 
     def queued(self, job: str) -> list[payloads.QueueItem]:
         items = self._remote.get(payloads.Queue, "/queue/api/json", tree=payloads.QUEUE_TREE).items
-        return [item for item in items if job_at(item.task.url) == job]
+        return [item for item in items if item.task.is_job and job_at(item.task.url) == job]
 
     def queue_item(self, queue_id: int) -> payloads.QueueItem | None:
         """None once Jenkins has forgotten it, five minutes after it left the queue."""
@@ -160,19 +169,19 @@ class Jenkins(Provider):
             if error.status != 404:
                 raise
 
-    def _log_start(self, job: str, number: int) -> str:
+    def _log(self, job: str, number: int) -> bytes:
         try:
-            start = self._remote.beginning(f"{path_of(job, number)}/consoleText", LOG_START_BYTES)
+            return self._remote.beginning(f"{path_of(job, number)}/consoleText", SEARCHED_LOG_BYTES)
         except RemoteError as error:
             if not error.is_refusal:
                 raise
-            return ""
-        return start.decode(errors="replace")
+            return b""
 
     def _reports(
-        self, job: str, number: int, build: payloads.Build, sha: str, origin: origins.Origin
+        self, job: str, build: payloads.Build, sha: str, origin: origins.Origin, machine: str
     ) -> tuple[RunReport, list[JobReport]]:
         """Builds that tested the same code are attempts of one run, in the order of their numbers."""
+        number = build.number
         run = RunReport(
             provider=self.name,
             id=f"{job}@{sha}/{origin.code or number}",
@@ -199,7 +208,7 @@ class Jenkins(Provider):
             head_sha=sha,
             state=build.state,
             url=run.url,
-            machine=build.built_on,
+            machine=machine,
             skipped_steps=REST_OF_THE_BUILD if build.state == State.FAILED and build.result != "UNSTABLE" else (),
             created_at=build.started_at,
             started_at=build.started_at,
@@ -227,6 +236,12 @@ def _remote(settings: Settings) -> Remote:
     return Remote(
         Jenkins.title, settings.jenkins_url, {"Authorization": f"Basic {basic}"} if token else {}, settings.ca_file
     )
+
+
+def _machine(build: payloads.Build, log: bytes) -> str:
+    if build.is_pipeline:
+        return origins.only_node(log.decode(errors="replace")) if len(log) < SEARCHED_LOG_BYTES else ""
+    return "" if build.is_matrix else build.built_on
 
 
 def _build_path(build_id: str) -> str:
