@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run demo test lint install
+.PHONY: run demo test test-slow lint install
 
 run: $(INSTALLED)
 	$(BIN)/citriage serve
@@ -13,6 +13,13 @@ demo: $(INSTALLED)
 # Many tests wait on real processes, so two cores keep three of them busy.
 test: $(INSTALLED)
 	$(BIN)/pytest -n 3 --dist worksteal
+
+# Needs root, micromamba, mmdebstrap and PostgreSQL, and takes about twenty minutes.
+test-slow: $(INSTALLED)
+	.ci/programs
+	$(BIN)/pytest -m slow tests/real_programs
+	.ci/check-bounds oldest
+	.ci/check-bounds newest
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -26,5 +26,9 @@ class RemoteError(Exception):
         return self.status is not None and self.status < 500
 
 
+class LogStoreError(OSError):
+    """The log store is down, or refused. The message is for readers too, so it names no address."""
+
+
 class RateLimited(Postponed):
     """Not a RemoteError: code that tolerates a failed look-up must still wait this out."""

@@ -1,10 +1,12 @@
 """Logs in an S3-compatible bucket. Credentials come from the usual AWS variables, files or roles."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import IO, Any
 
-from app.core.errors import UserError
+from app.core.errors import LogStoreError, UserError
 
 
 @dataclass(frozen=True)
@@ -15,17 +17,20 @@ class S3Store:
     ca_file: str | None
 
     def put(self, key: str, content: IO[bytes]) -> None:
-        _client(self).upload_fileobj(content, self.bucket, self.prefix + key)
+        with _asking(self) as client:
+            client.upload_fileobj(content, self.bucket, self.prefix + key)
 
     def get_range(self, key: str, offset: int, size: int) -> bytes:
-        client, span = _client(self), f"bytes={offset}-{offset + size - 1}"
-        try:
-            return bytes(client.get_object(Bucket=self.bucket, Key=self.prefix + key, Range=span)["Body"].read())
-        except client.exceptions.NoSuchKey:
-            raise FileNotFoundError(key) from None
+        span = f"bytes={offset}-{offset + size - 1}"
+        with _asking(self) as client:
+            try:
+                return bytes(client.get_object(Bucket=self.bucket, Key=self.prefix + key, Range=span)["Body"].read())
+            except client.exceptions.NoSuchKey:
+                raise FileNotFoundError(key) from None
 
     def delete(self, key: str) -> None:
-        _client(self).delete_object(Bucket=self.bucket, Key=self.prefix + key)
+        with _asking(self) as client:
+            client.delete_object(Bucket=self.bucket, Key=self.prefix + key)
 
     def check(self) -> None:
         client = _client(self)
@@ -33,6 +38,17 @@ class S3Store:
             client.head_bucket(Bucket=self.bucket)
         except Exception as error:
             raise UserError(f"Cannot reach the bucket {self.bucket} of CITRIAGE_LOG_STORE_URL: {error}") from None
+
+
+@contextmanager
+def _asking(store: S3Store) -> Iterator[Any]:
+    client = _client(store)
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        yield client
+    except (BotoCoreError, ClientError) as error:
+        raise LogStoreError(f"The log store failed ({type(error).__name__})") from error
 
 
 @cache

@@ -6,6 +6,7 @@ from fastapi.exception_handlers import http_exception_handler, request_validatio
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from app.core.errors import LogStoreError
 from app.web.api.access import NO_SUCH_REPOSITORY
 from app.web.api.visitors import COOKIE, find_visitor
 from app.web.rendering import render
@@ -20,6 +21,10 @@ async def show_error(request: Request, error: HTTPException) -> Response:
     page = await run_in_threadpool(_page, request, error.status_code, error.detail)
     page.headers.update(error.headers or {})
     return page
+
+
+async def show_store_fault(request: Request, error: LogStoreError) -> Response:
+    return await show_error(request, HTTPException(503, f"{error}. Try again in a moment."))
 
 
 async def show_bad_request(request: Request, error: RequestValidationError) -> Response:

@@ -13,6 +13,7 @@ from app.builds.log_visibility import may_see_log
 from app.builds.project import Project
 from app.builds.subjects import Subject, subjects_at
 from app.builds.tables import Execution
+from app.core.errors import LogStoreError
 from app.core.log_blocks import PackedLog, read_chunks
 from app.explanations.showing import Shown, explanations_of
 from app.triage.assessment import FailedJob
@@ -65,7 +66,7 @@ def _page(view: RepositoryView, execution: Execution, subjects: list[Subject], p
         findings = [shown(view, execution, row.finding) for row in session.scalars(rows)]
         stored = session.get(StoredDiagnosis, execution.id) if sees_excerpts(view, execution) else None
     subject, job = _strictest(project, subjects, execution)
-    window = matches = None
+    window = matches = store_fault = None
     if log := _visible_log(view, execution):
         cause = next((finding.line for finding in findings if finding.line), log.lines)
         try:
@@ -75,6 +76,8 @@ def _page(view: RepositoryView, execution: Execution, subjects: list[Subject], p
                     matches = search(project.services.logs, log, q, start)
         except FileNotFoundError:
             window = None
+        except LogStoreError as error:
+            window, store_fault = None, str(error)
     return view.page(
         "job.html",
         execution=execution,
@@ -89,6 +92,7 @@ def _page(view: RepositoryView, execution: Execution, subjects: list[Subject], p
         sees_text=sees_excerpts(view, execution),
         sees_log=may_see_log(project, execution.job.provider, view.is_writer),
         window=window,
+        store_fault=store_fault,
         matches=matches,
         q=q,
     )

@@ -7,6 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
+from app.core.errors import LogStoreError
 from app.web import (
     actions,
     api_docs,
@@ -26,7 +27,7 @@ from app.web import (
     try_log,
 )
 from app.web.access import check_form
-from app.web.errors import show_bad_request, show_error
+from app.web.errors import show_bad_request, show_error, show_store_fault
 from app.web.headers import SafeHeaders
 
 _PAGES = (
@@ -58,4 +59,5 @@ def add_dashboard(app: FastAPI, is_demo: bool) -> None:
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     app.exception_handler(HTTPException)(show_error)
     app.exception_handler(RequestValidationError)(show_bad_request)
+    app.exception_handler(LogStoreError)(show_store_fault)
     app.add_middleware(SafeHeaders)

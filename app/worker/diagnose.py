@@ -16,7 +16,7 @@ from app.builds.repositories import with_current_options
 from app.builds.scan_log import diagnose_log, diagnose_notes, tested_base
 from app.builds.stale_verdicts import mark_execution
 from app.builds.tables import Execution
-from app.core.errors import Postponed, RemoteError
+from app.core.errors import LogStoreError, Postponed, RemoteError
 from app.core.log_blocks import PackedLog
 from app.core.tasks import Work
 from app.flaky_tests.record_results import record_log
@@ -78,6 +78,9 @@ def _read_safely(project: Project, execution: Execution, notes: list[str] | None
         return _read(project, execution, notes)
     except (Postponed, RemoteError):
         raise
+    except LogStoreError as error:
+        log.warning("Could not diagnose %s: %s", execution.url, error.__cause__)
+        return Reading(unknown_findings.unread(f"{error}."), log_fault=f"{error}.")
     except Exception as error:
         log.exception("Could not diagnose %s", execution.url)
         reason = f"citriage failed while reading the log ({type(error).__name__}); its own log has the details."

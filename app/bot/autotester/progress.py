@@ -88,6 +88,6 @@ def _console(project: Project, session: Session, round_: Round, build: Build) ->
     log = stored.packed
     try:
         lines = read_lines(project.services.logs, log, max(1, log.lines - CONSOLE_LINES + 1), log.lines)
-    except FileNotFoundError:
+    except OSError:
         return []
     return [strip_escapes(line).decode(errors="replace").rstrip() for line in lines]

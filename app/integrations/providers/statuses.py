@@ -43,7 +43,9 @@ def read_status(sha: str, status: payloads.Status) -> StatusReport | None:
 
 def read_check(check: payloads.CheckRun) -> StatusReport | None:
     """None for our own, and for a job of GitHub Actions, which has events of its own."""
-    if check.name == _OWN_CHECK or check.app.slug in (_ACTIONS_APP, "") or not check.head_sha.isalnum():
+    # GitHub's description lets `app` be null.
+    is_of_actions = check.app.slug == _ACTIONS_APP if check.app.slug else "/actions/runs/" in check.details_url
+    if check.name == _OWN_CHECK or is_of_actions or not check.head_sha.isalnum():
         return None
     state = CONCLUSIONS.get(check.conclusion, State.FAILED)
     url, at = _web_link(check.details_url or check.html_url), check.completed_at or check.started_at

@@ -187,6 +187,6 @@ def _answering(tool: Callable[..., Json]) -> Callable[..., str]:
         except (UserError, RemoteError, LogError) as error:
             raise ToolError(str(error)) from None
         except OSError as error:
-            raise ToolError(f"The log cannot be read: {error.strerror}") from None
+            raise ToolError(f"The log cannot be read: {error.strerror or error}") from None
 
     return answer
