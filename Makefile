@@ -17,7 +17,7 @@ test: $(INSTALLED)
 # Needs root, micromamba, mmdebstrap and PostgreSQL, and takes about twenty minutes.
 test-slow: $(INSTALLED)
 	.ci/programs
-	$(BIN)/pytest -m slow tests/real_programs
+	.ci/postgres $(BIN)/pytest -m slow
 	.ci/check-bounds oldest
 	.ci/check-bounds newest
 

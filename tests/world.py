@@ -1,5 +1,6 @@
 """The service and the GitHub stand-in, wired together over HTTP, in one of two ways."""
 
+import json
 import os
 import re
 import signal
@@ -13,6 +14,7 @@ from functools import partial
 import httpx
 import sqlalchemy as sa
 from fastapi.testclient import TestClient
+from pydantic import SecretStr
 
 from app.bot.render_comment import MARKER
 from app.builds.pull_tables import Pull
@@ -27,8 +29,10 @@ from app.core.settings import Settings
 from app.core.tables import OpenTask
 from app.core.task_queue import Queue
 from app.core.tasks import MINUTES_BETWEEN
+from app.integrations.github.webhooks import repository_id
 from app.triage.judge import derive
 from app.triage.stored_verdicts import assess
+from app.worker.deliveries import Arrival, store_deliveries
 from app.worker.delivery_spool import spool_folder
 from app.worker.handlers import handle
 from app.worker.schedule import start_schedule
@@ -143,6 +147,16 @@ class InlineWorld(World):
         # A test that provokes a task's failure turns this off.
         self.tasks_must_succeed = True
         self._has_schedule = False
+
+    def deliver(self, *deliveries):
+        """What GitHub owes is stored as the route would, because so many requests would take much of a test's time."""
+        if deliveries or self.services.settings.webhook_secret != SecretStr(SECRET):
+            super().deliver(*deliveries)
+        elif owed := self.take_webhooks():
+            arrivals = [
+                Arrival(d.guid, d.event, repository_id(d.payload), json.dumps(d.payload).encode()) for d in owed
+            ]
+            store_deliveries(self.services, arrivals)
 
     def settle(self, seconds=12):
         """Deliver what GitHub owes and do the work, with everything that falls due within `seconds`."""

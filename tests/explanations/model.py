@@ -2,10 +2,11 @@
 
 import json
 import re
-import threading
 import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from app.cli.demo.serving import start_server, stop_server
 
 WHAT, WHY = "The build stopped.", "A name is missing."
 
@@ -47,9 +48,9 @@ def model_server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.questions, server.respond = [], [], faithful
         server.settings = {"explain_url": f"http://127.0.0.1:{server.server_port}/v1", "explain_model": "small"}
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        start_server(server)
         yield server
-        server.shutdown()
+        stop_server(server)
 
 
 def dripping():

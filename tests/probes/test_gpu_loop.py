@@ -23,6 +23,7 @@ def test_the_whole_loop_confirms_three_failures():
     assert (before.count("(confirmed)"), after.count("(confirmed)")) == (0, 3)
 
 
+@pytest.mark.slow
 def test_the_loop_gets_as_far_as_a_runner_without_a_gpu(capsys):
     with gpu_loop.Loop() as loop:
         loop.start_service()

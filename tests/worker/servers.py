@@ -1,9 +1,10 @@
 """Small servers on loopback."""
 
 import json
-import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from app.cli.demo.serving import start_server, stop_server
 
 
 @contextmanager
@@ -28,6 +29,6 @@ def recording_server(tls=None):
             server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         server.received, server.status = [], 200
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        start_server(server)
         yield server
-        server.shutdown()
+        stop_server(server)

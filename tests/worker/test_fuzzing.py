@@ -16,6 +16,7 @@ repo = "solver-0"
 """
 
 
+@pytest.mark.slow
 # The stricter of the two about values.
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 def test_schemathesis_finds_no_server_error(make_world, database_url):

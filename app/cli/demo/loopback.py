@@ -1,7 +1,6 @@
 """What the CI systems' stand-ins share: a server on a loopback port that keeps its requests, and can fail."""
 
 import json
-import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from email.message import Message
@@ -12,6 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 from app.cli.demo.github.faults import Fault
 from app.cli.demo.github.hub import Hub
 from app.cli.demo.github.routing import Reply
+from app.cli.demo.serving import start_server, stop_server
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,11 @@ class Loopback:
         self.origin = f"http://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        start_server(self._server)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._server.shutdown()
-        self._server.server_close()
+        stop_server(self._server)
 
     def misbehave(self, method: str, path: str, **how: Any) -> Fault:
         self.faults.append(Fault(method, path, **how))

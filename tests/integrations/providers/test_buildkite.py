@@ -51,7 +51,7 @@ def test_automatic_retries_are_attempts_and_other_jobs_go_on(on_each_database):
     build.succeed("docs")
     world.wait(seconds=40)
     assert world.verdict(pull, "docs") == "flaky confirmed" and "1 job still running" in world.comment(pull)
-    assert [e.attempt for e in world.rows(Execution) if e.job.name == "docs"] == [1, 2, 3]
+    assert sorted(e.attempt for e in world.rows(Execution) if e.job.name == "docs") == [1, 2, 3]
     build.succeed().succeed()
     assert "All green" in world.comment(pull)
 

@@ -4,7 +4,6 @@ import hashlib
 import importlib
 import json
 import pkgutil
-import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from app.cli.demo.github.pages import answer_page
 from app.cli.demo.github.routing import ROUTES, Reply, Request, refusal
 from app.cli.demo.github.shapes import Shapes
 from app.cli.demo.github.state import APP_ID
+from app.cli.demo.serving import start_server, stop_server
 from app.core.clock import Clock
 
 # Like Enterprise Server, so that a client that drops the prefix fails.
@@ -55,15 +55,14 @@ class StandIn:
 
     def __enter__(self) -> Self:
         for server in self._servers:
-            threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+            start_server(server)
         return self
 
     def __exit__(self, *_: object) -> None:
         for fault in self.faults:
             fault.release.set()
         for server in self._servers:
-            server.shutdown()
-            server.server_close()
+            stop_server(server)
 
     def misbehave(self, method: str, path: str, **how: Any) -> Fault:
         self.faults.append(Fault(method, path, **how))
