@@ -14,7 +14,7 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest -n 3 --dist worksteal
 
-# Needs root, micromamba, mmdebstrap and PostgreSQL, and takes about twenty minutes.
+# Needs root, micromamba, mmdebstrap and PostgreSQL. It runs the whole suite twice.
 test-slow: $(INSTALLED)
 	.ci/programs
 	.ci/postgres $(BIN)/pytest -m slow
