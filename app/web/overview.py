@@ -62,7 +62,7 @@ def _needing_attention(project: Project, session: Session) -> list[tuple[Pull, d
     news = at_head.where(~is_cleared).scalar_subquery()
     # Another CI system has reported a failure, and has yet to answer for it.
     unread = sa.select(Status.sha).filter_by(repository_id=project.id, is_settled=False, state=State.FAILED)
-    query = sa.select(Pull, news, Pull.head_sha.in_(unread)).filter_by(repository_id=project.id, is_open=True)
+    query = sa.select(Pull, news, Pull.head_sha.in_(unread)).where(Pull.repository_id == project.id, Pull.is_open)
     # Chosen and sorted here, as SQL would work out the news once for each.
     rows = sorted(session.execute(query), key=lambda row: (not row[2], -(row[1] or 0)))
     candidates = [pull for pull, has_news, is_unread in rows if has_news or is_unread]
