@@ -54,8 +54,9 @@ def working(settings: Settings, with_schedule: bool = True) -> Iterator[Services
 @contextmanager
 def worker_beside(settings: Settings) -> Iterator[None]:
     """In a process of its own: a busy thread in this one would slow every reply. Enter it before any thread starts."""
-    # Where Python forks, the worker need not import everything again.
-    process, stop = _start(settings, multiprocessing.get_context()), threading.Event()
+    # A forked worker need not import everything again. On macOS a fork is not safe.
+    first_start = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    process, stop = _start(settings, first_start), threading.Event()
 
     def restart_when_it_dies() -> None:
         nonlocal process

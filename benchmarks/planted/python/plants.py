@@ -32,7 +32,7 @@ RAISES = _plants(
     ('import fractions\nfractions.Fraction("3/x")', r"ValueError: Invalid literal for Fraction: '3/x'"),
     (
         'import subprocess\nsubprocess.run(["test", "-d", "generated"], check=True)',
-        r"CalledProcessError: Command '\['test', '-d', 'generated'\]' returned non-zero",
+        r"CalledProcessError: Command '?\['test', '-d', 'generated'\]'? returned non-zero",
     ),
     (
         'import tempfile\nwith tempfile.TemporaryDirectory() as folder:\n    open(f"{folder}/index.json")',
