@@ -10,7 +10,7 @@ from itertools import chain, pairwise, zip_longest
 from classifiers.cleaning import clean
 from classifiers.log import Log, clip
 from classifiers.mentions import MAX_MENTIONS, FailedTest, entries, first_match, read_mentions
-from classifiers.runners import FORMS, RETRIES, RUNS, STOPS, TALLIES, Form, Retry, Stop
+from classifiers.runners import FAILURE_MARKS, FORMS, RETRIES, RUNS, STOPS, TALLIES, Form, Retry, Stop
 from classifiers.scanner import Scanner
 
 MAX_TESTS = 3000
@@ -19,7 +19,8 @@ _Sought = Form | Retry | Stop | str
 _Sighted = dict[_Sought, list[int]]
 _FREE_FORMS = [form for form in FORMS if not form.after]
 _HEADED_FORMS = [form for form in FORMS if form.after]
-_SOUGHT: list[_Sought] = [*_FREE_FORMS, *_HEADED_FORMS, *RETRIES, *STOPS, *TALLIES, *chain(*RUNS.values())]
+_OF_WHOLE_RUNS = [*TALLIES, *FAILURE_MARKS, *chain(*RUNS.values())]
+_SOUGHT: list[_Sought] = [*_FREE_FORMS, *_HEADED_FORMS, *RETRIES, *STOPS, *_OF_WHOLE_RUNS]
 _PATTERNS = [each if isinstance(each, str) else getattr(each, "after", None) or each.pattern for each in _SOUGHT]
 _SCANNER = Scanner(_PATTERNS)
 
@@ -56,7 +57,8 @@ def find_failed_tests(log: Log, lines: range, stop: int | None = None) -> Failed
     if count > len(found) + len({test.key for test in retried}) or len(found) > MAX_TESTS:
         too_many_at = counted_at or found[-1].line
     counted, programs = [number for _, number in tallies], [test for test in found if test.form.chatty]
-    return FailedTests(tests, told, too_many_at, counted, _stop_reason(sighted), starts, programs)
+    more_at = too_many_at or _unreported_mark(sighted, [*counted, *(test.line for test in mentions)])
+    return FailedTests(tests, told, more_at, counted, _stop_reason(sighted), starts, programs)
 
 
 def _by_run(mentions: list[FailedTest], sighted: _Sighted) -> Iterable[list[FailedTest]]:
@@ -97,6 +99,12 @@ def _matching_lines(log: Log, lines: range) -> Iterator[tuple[int, _Sought]]:
 def _count(log: Log, tally: str, number: int) -> int:
     found = re.search(tally, log.text(number))
     return int(found[1][:9]) if found else 0
+
+
+def _unreported_mark(sighted: _Sighted, reported: list[int]) -> int | None:
+    """A runner that shows only an `F` names the test at its end, which a stopped job never reaches."""
+    last = max((number for mark in FAILURE_MARKS for number in sighted[mark]), default=0)
+    return last if last > max(reported, default=0) else None
 
 
 def _stop_reason(sighted: _Sighted) -> str | None:

@@ -22,6 +22,7 @@ from classifiers.wording import ABOUT_FETCHING, FAILED_TO_TIDY, TIDYING, Sort
 MAX_FINDINGS = 100
 # A message without a source location this close to a failure is part of that failure.
 _SAME_FAILURE_LINES = 12
+LAST_OUTPUT = "No error message, so this is the last output"
 _MAX_MESSAGE_LINES = 20
 _LATE_LINES = 100
 _OF_TOOLS = (Kind.DEPENDENCY, Kind.BUILD, Kind.LINT)
@@ -65,7 +66,9 @@ def failures_of(survey: Survey) -> Failures:
             failures.clues += excused
     else:
         failures = _real_failures([_as_guess(clue) if clue.verdict.excuses else clue for clue in others], survey)
-    failures.clues += _unaccounted(survey)
+    if gaps := list(_unaccounted(survey)):
+        # A gap says more than the last output, and would be dropped as its repeat if they shared a line.
+        failures.clues = [clue for clue in failures.clues if clue.title != LAST_OUTPUT] + gaps
     return failures
 
 
@@ -79,7 +82,7 @@ def outside_tests(survey: Survey) -> list[Clue]:
     said = (n for n, sort in survey.sorts.items() if sort in (Sort.PLAIN, Sort.DETAIL) and n != step.exit_line)
     echoed = (n for n in range(step.last, step.first - 1, -1)[:200] if survey.log.text(n) and n != step.exit_line)
     last = next((n for n in said if n not in reported), None) or (step.first if step.name else next(echoed, step.last))
-    return [*clues, line_clue(survey, last, "No error message, so this is the last output")]
+    return [*clues, line_clue(survey, last, LAST_OUTPUT)]
 
 
 def _without_echoes(clues: list[Clue], tests: list[Clue], survey: Survey) -> list[Clue]:

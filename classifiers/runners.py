@@ -75,6 +75,7 @@ STOPS = [Stop(**stop) for stop in _TABLE["stop"]]
 RUNS: dict[str, tuple[str, str]] = {run["runner"]: (run["start"], run["end"]) for run in _TABLE["run"]}
 _LANGUAGES: dict[str, str] = {runner: language for language, names in _TABLE["languages"].items() for runner in names}
 TALLIES: list[str] = _TABLE["tallies"]
+FAILURE_MARKS: list[str] = _TABLE["failure_marks"]
 
 
 def fill(template: str, groups: dict[str, str]) -> str | None:

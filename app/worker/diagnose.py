@@ -23,6 +23,7 @@ from app.flaky_tests.record_results import record_log
 from app.flaky_tests.report_files import read_report_files
 from app.integrations.providers.interface import State
 from app.worker import collect_test_results
+from classifiers.failures import LAST_OUTPUT
 from classifiers.masking import mask_text
 from classifiers.models import Diagnosis, LogError
 from classifiers.signatures import VERSION
@@ -126,7 +127,7 @@ def led_by_notes(project: Project, diagnosis: Diagnosis, notes: bytes, packed: P
     rest = [finding for finding in diagnosis.findings if all(finding.line != other.line for other in told)]
     if any(map(unknown_findings.is_lost_machine, told)):
         # The last output is only where the job was stopped.
-        rest = [finding for finding in rest if finding.rule or not finding.generic]
+        rest = [finding for finding in rest if finding.title != LAST_OUTPUT]
     return replace(diagnosis, findings=(*told, *rest))
 
 

@@ -112,6 +112,26 @@ def test_buildkites_reason_excuses_only_what_no_change_can_cause(world, pull, st
     assert world.verdict(pull) == f"{verdict} tentative" and says in world.comment(pull)
 
 
+@pytest.mark.parametrize(
+    ("output", "verdict"),
+    [
+        ("tests/test_a.py::test_x FAILED [ 10%]\ntests/test_a.py::test_y PASSED [ 20%]", "legit"),
+        ("1/9 Test #1: spmv .............***Failed    0.10 sec\n    Start 2: spmm", "legit"),
+        ("[ RUN      ] A.b\n[  FAILED  ] A.b (0 ms)\n[ RUN      ] A.c", "legit"),
+        ("===== 2 failed, 3 passed in 1.2s =====\nuploading", "unknown"),
+        ("tests/test_a.py ..F.. [ 10%]\ntests/test_b.py ...", "unknown"),
+        ("tests/test_a.py ..F..", "unknown"),
+        ("tests/test_a.py ..... [ 10%]\ntests/test_b.py ...", "infra"),
+    ],
+    ids=["pytest -v", "ctest", "gtest", "a count", "a mark", "a mark in the last line", "no failure"],
+)
+@pytest.mark.parametrize("ending", [INTERRUPTED, ""], ids=["interrupted", "cut off"])
+def test_a_stopped_agent_does_not_excuse_a_test_that_failed_before(world, pull, output, verdict, ending):
+    log = agent_log(output, ending)
+    world.buildkite.start(pull, "test").end("test", "failed", log, exit_status=-1, signal_reason="agent_stop")
+    assert world.verdict(pull) == f"{verdict} tentative"
+
+
 def test_a_lost_agent_is_excused_once_the_retry_passes(world, pull):
     build = world.buildkite.start(pull, "test").end("test", "failed", agent_log(NOTHING), exit_status=-1)
     build.retry("test")
