@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import sys
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
@@ -62,4 +63,6 @@ def _edits(case: Case) -> dict[str, str]:
 
 
 def _digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:10]
+    # A case's id seeds its dress, which must not depend on where citriage is installed.
+    text = json.dumps(parts, sort_keys=True).replace(str(Path(sys.executable).parent), "")
+    return hashlib.sha256(text.encode()).hexdigest()[:10]
