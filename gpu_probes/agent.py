@@ -41,7 +41,7 @@ class Agent:
     expected_gpus: int | None = None
     poll_seconds: float = 5
     _capabilities: Capabilities | None = field(default=None, init=False)
-    _busy: bool = field(default=False, init=False)
+    _use: launch.GpuUse = field(default=launch.GpuUse(), init=False)
     _inspect_at: float = field(default=0, init=False)
     _register_at: float = field(default=0, init=False)
     # Of the running probe.
@@ -64,9 +64,10 @@ class Agent:
     def run_once(self) -> None:
         """At most one probe, and a bounded wait for an idle GPU: the caller is paying for the machine."""
         for _ in range(_ONCE_IDLE_POLLS):
-            if self._ready():
-                if not self._work():
-                    log.info("No probe is waiting")
+            if self._ready() and self._work():
+                return
+            if not self._use.is_busy:
+                log.info("No probe is waiting")
                 return
             self._pause(0)
         log.info("The GPU stayed busy, so no probe was taken")
@@ -75,7 +76,7 @@ class Agent:
         time.sleep(min(self.poll_seconds * 2 ** min(failures, 10), max(self.poll_seconds, _LONGEST_PAUSE_SECONDS)))
 
     def _ready(self) -> bool:
-        """Keeps the service's picture of this machine current, and says whether the GPUs are free."""
+        """Keeps the service's picture of this machine current, and says whether to ask for work."""
         if self._capabilities is None or time.monotonic() >= self._inspect_at:
             self._capabilities, self._register_at = self._inspect(), 0
         if time.monotonic() >= self._register_at:
@@ -83,10 +84,10 @@ class Agent:
             self._register_at = time.monotonic() + REGISTER_SECONDS
         if self.policy.launcher:
             return True  # Its scheduler knows which GPUs are free.
-        was_busy, self._busy = self._busy, launch.gpus_busy(self._capabilities.environment)
-        if self._busy and not was_busy:
+        was_busy, self._use = self._use.is_busy, launch.gpu_use(self._capabilities.environment)
+        if self._use.is_busy and not was_busy:
             log.info("Waiting until no job uses the GPU")
-        return not self._busy
+        return not self._use.is_busy or self._use.held_seconds > 0
 
     def _inspect(self) -> Capabilities:
         if self.policy.launcher:
@@ -97,7 +98,7 @@ class Agent:
         self._inspect_at = math.inf if is_final else time.monotonic() + INSPECT_SECONDS
         probes = offered_probes(found.cuda, self.policy, bool(self.expected_gpus), found.has_sanitizer)
         repositories = self.policy.replay_repositories if "replay" in probes else ()
-        capabilities = Capabilities(found.environment, probes, self.ci_runners, repositories)
+        capabilities = Capabilities(found.environment, probes, self.ci_runners, repositories, reads_matrices=True)
         if capabilities != self._capabilities:
             if found.problem:
                 log.warning("No probe that needs CUDA can run: %s", found.problem)
@@ -105,7 +106,7 @@ class Agent:
         return capabilities
 
     def _work(self) -> bool:
-        lease = self.client.lease()
+        lease = self.client.lease(self._use.held_seconds)
         if lease is None:
             return False
         self._progress = self._saved_progress(lease)
@@ -137,8 +138,13 @@ class Agent:
             probe = lease.request.get("probe") if isinstance(lease.request, dict) else "unknown"
             summary = f"This runner cannot read the request: {quoted(error)}"
             return ProbeResult(one_line(str(probe), 80), Outcome.INCONCLUSIVE, summary)
-        if request.probe == "health" and self.expected_gpus:
-            request = ProbeRequest("health", request.params | {"gpus": self.expected_gpus})
+        if "matrix" in request.params and not request.repository:
+            return ProbeResult(
+                request.probe, Outcome.INCONCLUSIVE, "A runner reads none of its own files for a service"
+            )
+        if request.probe == "health":
+            known = {"gpus": self.expected_gpus, "leftover_seconds": self._use.held_seconds}
+            request = ProbeRequest("health", request.params | {name: value for name, value in known.items() if value})
         return launch.run_probe(request, self.policy, lost, self._note, self._progress)
 
     def _deliver(self, lease: Lease, result: ProbeResult) -> bool:

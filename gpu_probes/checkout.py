@@ -1,7 +1,6 @@
 """A commit in a temporary folder, whose code runs only inside the operator's wrapper."""
 
 import os
-import re
 import secrets
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -9,16 +8,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpu_probes import process
+from gpu_probes import git, process
 from gpu_probes.budget import UNLIMITED, Budget
 from gpu_probes.experiment import CannotTellError
 from gpu_probes.models import Check
 from gpu_probes.policy import Policy
 
 CHECKOUT_PLACEHOLDER = "{checkout}"
-_GIT = ("git", "-c", f"core.hooksPath={os.devnull}")
-_FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
-_GIT_SECONDS = 600
 _WRAPPER_SECONDS = 120
 _CLEANUP_SECONDS = 30
 _VERSION_SECONDS = 30
@@ -66,7 +62,7 @@ def checked_out(clone_url: str, sha: str, side: str, policy: Policy, budget: Bud
         checkout.folder.chmod(0o755)
         # While the folder is empty, so that nothing in the repository can stand in for `test`.
         _try_wrapper(checkout, policy.token_paths)
-        _fetch(checkout.folder, clone_url, sha, side, budget)
+        git.check_out(checkout.folder, clone_url, sha, side, budget)
         try:
             yield checkout
         finally:
@@ -92,43 +88,3 @@ def _try_wrapper(checkout: Checkout, token_paths: Sequence[str]) -> None:
         finished = checkout.run(command, _WRAPPER_SECONDS)
         if finished.status != status:
             raise CannotTellError(f"The replay wrapper {fault}", output_check("wrapper", finished))
-
-
-def _fetch(folder: Path, clone_url: str, sha: str, side: str, budget: Budget) -> None:
-    for command in (
-        [*_GIT, "init", "--quiet", "--template="],
-        [*_GIT, *_FETCH, "--depth=1", "--", clone_url, sha],
-        [*_GIT, "checkout", "--quiet", "--detach", "--no-recurse-submodules", sha],
-        ["chmod", "-R", "a+rwX", "."],
-    ):
-        if (finished := _run_unwrapped(command, folder, budget)).status != 0:
-            summary = f"The {side} commit {sha[:7]} could not be checked out"
-            raise CannotTellError(summary, output_check(f"checkout of the {side}", finished))
-
-
-def first_parents(clone_url: str, head: str, count: int, budget: Budget) -> list[str]:
-    """The head and its first parents, newest first, up to `count` commits."""
-    with tempfile.TemporaryDirectory(prefix="history-") as folder:
-        for command in (
-            [*_GIT, "init", "--quiet", "--bare", "--template="],
-            # Commits without their files. A server that cannot filter sends those too.
-            [*_GIT, *_FETCH, f"--depth={count}", "--filter=tree:0", "--", clone_url, head],
-            [*_GIT, "rev-list", "--first-parent", f"--max-count={count}", head],
-        ):
-            if (finished := _run_unwrapped(command, Path(folder), budget)).status != 0:
-                summary = f"The head commit {head[:7]} could not be fetched; a force-push may have removed it"
-                raise CannotTellError(summary, output_check("history of the head", finished))
-    return re.findall(r"(?m)^[0-9a-f]{40,64}$", finished.output)
-
-
-def _run_unwrapped(command: Sequence[str], folder: Path, budget: Budget) -> process.Finished:
-    """With the operator's git credentials; so no hook, submodule or LFS server is involved."""
-    env = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
-    env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
-    try:
-        finished = process.run(command, seconds=min(_GIT_SECONDS, budget.left()), cwd=folder, env=env)
-    except OSError as error:
-        return process.Finished(None, str(error))
-    if finished.status is None:
-        budget.left()
-    return finished

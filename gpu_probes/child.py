@@ -15,7 +15,9 @@ from gpu_probes import machine, nvml, reports
 from gpu_probes.budget import BudgetSpentError
 from gpu_probes.checkout import wrapper_has
 from gpu_probes.experiment import CannotTellError, Experiment
+from gpu_probes.held_memory import last_holder
 from gpu_probes.models import Check, Environment, Outcome, ProbeRequest, ProbeResult, Progress
+from gpu_probes.models.health import MIN_FREE_PERCENT
 from gpu_probes.offers import Cuda, Inspection
 from gpu_probes.policy import Policy
 from gpu_probes.probes import sanitize
@@ -75,6 +77,13 @@ def _has_sanitizer(policy: Policy) -> bool:
         return False
 
 
+def _report_use(buses: list[str], report: Callable[..., None]) -> None:
+    busy = list(filter(nvml.busy, buses))
+    report(answer=bool(busy))
+    holders = [last_holder(use, MIN_FREE_PERCENT) for bus in busy if (use := nvml.memory_use(bus))]
+    report(held_seconds=max((holder.seconds for holder in holders if holder), default=0))
+
+
 def _end_with_input() -> None:
     """The input ends when the parent wants no more from us, or has died. That gets through a launcher too."""
     while os.read(sys.stdin.fileno(), 1):
@@ -91,7 +100,7 @@ def main() -> None:
     report(started=True)
     signal.alarm(math.ceil(job["seconds"]) + _ORPHAN_SECONDS)
     if job["task"] == "busy":
-        report(answer=any(nvml.busy(bus) for bus in job["buses"]))
+        _report_use(job["buses"], report)
     elif job["task"] == "inspect":
         report(answer=_inspect(Policy(**job["policy"])).to_json())
     else:

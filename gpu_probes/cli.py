@@ -124,8 +124,12 @@ def _run(options: argparse.Namespace) -> int:
         raise InvalidValueError(f"--param {malformed[0]!r}: expected KEY=VALUE")
     if options.state and options.probe != "bisect":
         raise InvalidValueError("--state: only bisect can be resumed")
+    params = dict(param.split("=", 1) for param in options.param)
+    if "matrix" in params and "repository" not in params:
+        # The probe's process starts in another folder.
+        params["matrix"] = str(Path(params["matrix"]).expanduser().absolute())
     try:
-        request = ProbeRequest(options.probe, dict(param.split("=", 1) for param in options.param))
+        request = ProbeRequest(options.probe, params)
     except InvalidValueError as error:
         if options.probe not in _ALWAYS_ANSWER:
             raise

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import httpx
 
 from gpu_probes.models import Capabilities, Heartbeat, InvalidValueError, ProbeResult, Progress, one_line
+from gpu_probes.models.health import HeldMemory
 
 _TIMEOUT_SECONDS = 20
 
@@ -48,9 +49,14 @@ class Client:
     def register(self, capabilities: Capabilities) -> None:
         self._send("PUT", "", (200,), capabilities.to_json())
 
-    def lease(self) -> Lease | None:
-        response = self._send("POST", "/leases", (200, 204))
-        if response.status_code == 204:
+    def lease(self, held_seconds: int = 0) -> Lease | None:
+        """While processes fill a GPU, the service gives only `health`, and only if they belong to no running job."""
+        if held_seconds:
+            # An older service has no such route.
+            response = self._send("POST", "/held-memory", (200, 204, 404), HeldMemory(held_seconds).to_json())
+        else:
+            response = self._send("POST", "/leases", (200, 204))
+        if response.status_code != 200:
             return None
         try:
             body = response.json()

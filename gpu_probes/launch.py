@@ -31,6 +31,13 @@ _PACKAGE_PARENT = Path(__file__).resolve().parent.parent
 
 
 @dataclass(frozen=True)
+class GpuUse:
+    is_busy: bool = False
+    # If processes leave a GPU too little memory: how long they have all been running.
+    held_seconds: int = 0
+
+
+@dataclass(frozen=True)
 class _Ending:
     finished: process.Finished
     # The latest of each thing that the child reported: its `answer`, its `progress`, the `environment` and the `step`.
@@ -105,10 +112,11 @@ def inspect_machine(policy: Policy | None = None) -> Inspection:
     return Inspection(Environment(), Cuda.BROKEN, "The GPU driver crashed or did not answer")
 
 
-def gpus_busy(environment: Environment) -> bool:
-    """False too when the driver does not answer: that machine needs `health` most of all."""
+def gpu_use(environment: Environment) -> GpuUse:
+    """Not busy when the driver does not answer: that machine needs `health` most of all."""
     job = {"task": "busy", "buses": [gpu.pci_bus_id for gpu in environment.gpus]}
-    return bool(environment.gpus and _run_child(job, _INSPECTION_SECONDS, Policy()).report.get("answer"))
+    report = _run_child(job, _INSPECTION_SECONDS, Policy()).report if environment.gpus else {}
+    return GpuUse(bool(report.get("answer")), report.get("held_seconds", 0))
 
 
 def _run_child(

@@ -1,9 +1,14 @@
 """What NVML says of a GPU. Models differ in what they report, so any answer may be None."""
 
+import os
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
+
+from gpu_probes.held_memory import Holder, MemoryUse
 
 # A container may hide other people's processes, but not their load.
 _BUSY_PERCENT = 10
@@ -46,6 +51,22 @@ def driver_version() -> str | None:
 def busy(bus: str) -> bool:
     load = _ask_gpu(bus, "nvmlDeviceGetUtilizationRates")
     return bool(_ask_gpu(bus, "nvmlDeviceGetComputeRunningProcesses") or (load and load.gpu > _BUSY_PERCENT))
+
+
+def memory_use(bus: str) -> MemoryUse | None:
+    """Read without a CUDA context, for which a full GPU has no room."""
+    memory, processes = _ask_gpu(bus, "nvmlDeviceGetMemoryInfo"), _ask_gpu(bus, "nvmlDeviceGetComputeRunningProcesses")
+    holders = (Holder(p.pid, p.usedGpuMemory and p.usedGpuMemory >> 20, process_age(p.pid)) for p in processes or ())
+    return memory and MemoryUse(memory.free >> 20, memory.total >> 20, tuple(holders))
+
+
+def process_age(pid: int) -> int:
+    try:
+        # Field 22 is its start, in ticks since boot. Field 2, its name, may have spaces and brackets.
+        ticks = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[19])
+    except OSError:
+        return 0
+    return int(time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK"))
 
 
 def memory_faults(bus: str) -> MemoryFaults:

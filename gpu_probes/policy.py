@@ -26,10 +26,10 @@ class Policy:
         return self.time_limit or (REPLAY_SECONDS if request.kind.runs_code else PROBE_SECONDS)
 
     def refusal(self, request: ProbeRequest) -> str | None:
-        if not request.kind.runs_code:
+        if request.repository is None:
             return None
-        if request.params["repository"].lower() not in map(str.lower, self.replay_repositories):
-            return f"This runner does not allow replay for `{request.params['repository']}` (`--allow-replay`)"
+        if request.repository.lower() not in map(str.lower, self.replay_repositories):
+            return f"This runner does not allow replay for `{request.repository}` (`--allow-replay`)"
         if not self.replay_wrapper:
             return "This runner has no wrapper to run a repository's code in (`--replay-wrapper`)"
         return None

@@ -13,6 +13,7 @@ from app.builds.pull_tables import Pull
 from app.builds.repositories import open_project, with_current_options
 from app.builds.services import Services
 from app.core.errors import Postponed, RemoteError
+from app.probes.held_memory import is_left_over
 from app.probes.questions import health_question
 from app.probes.queueing import WATCH_SECONDS, ProbeWork, enqueue, may_take, move
 from app.probes.tables import OPEN, UNCLAIMED, Grant, Hypothesis, Probe, ProbeState, Runner
@@ -27,9 +28,23 @@ log = logging.getLogger(__name__)
 def lease_probe(services: Services, runner: Runner) -> Probe | None:
     if runner.sick_since:
         _recheck(services, runner)
-    for probe in _candidates(services, runner):
+    return _lease_one(services, runner, _candidates(services, runner))
+
+
+def lease_for_held_memory(services: Services, runner: Runner, seconds: int) -> Probe | None:
+    """A `health` probe, unless the processes that have filled a GPU for this long may be a running job's."""
+    machines = offer.ci_runners if (offer := runner.capabilities) else ()
+    started_at = services.clock.now() - timedelta(seconds=seconds)
+    waiting = [probe for probe in _candidates(services, runner) if probe.name == "health"]
+    with services.database.read() as session:
+        due = [probe for probe in waiting if is_left_over(session, probe.repository_id, machines, started_at)]
+    return _lease_one(services, runner, due)
+
+
+def _lease_one(services: Services, runner: Runner, candidates: list[Probe]) -> Probe | None:
+    for probe in candidates:
         project = open_project(services, probe.repository_id)
-        if project is None or (probe.request.kind.runs_code and not _may_run_code(project, probe)):
+        if project is None or (probe.request.repository and not _may_use_repository(project, probe)):
             continue
         with project.write() as session:
             if (row := session.get_one(Probe, probe.id)).state in UNCLAIMED:
@@ -80,11 +95,12 @@ def _claim(project: Project, session: Session, probe: Probe, runner: Runner) -> 
     return probe
 
 
-def _may_run_code(project: Project, probe: Probe) -> bool:
+def _may_use_repository(project: Project, probe: Probe) -> bool:
     """Asked again at the last moment: while the probe waited, an approval may have been withdrawn."""
     try:
         project = with_current_options(project)
-        is_wanted = project.options.probes.runs_tests_with(probe.name) and not project.shadow
+        is_on = project.options.probes.runs_tests_with(probe.name) or not probe.request.kind.runs_code
+        is_wanted = is_on and not project.shadow
         is_trusted = _is_on_default_branch if probe.name == "bisect" else _is_vouched
         if is_wanted and is_trusted(project, probe):
             return True
@@ -131,7 +147,9 @@ def _recheck(services: Services, runner: Runner) -> None:
     with services.database.read() as session:
         last = session.scalar(query.order_by(Probe.id.desc()).limit(1))
     if last and last.state not in OPEN:
-        is_due = services.clock.now() - (last.finished_at or last.created_at) >= RECHECK_SICK_AFTER
+        # An agent asks for any work only when its GPUs are idle, so whoever held their memory has let go.
+        was_held = last.result is not None and last.result.held_seconds is not None
+        is_due = was_held or services.clock.now() - (last.finished_at or last.created_at) >= RECHECK_SICK_AFTER
         if is_due and (project := open_project(services, last.repository_id)):
             with project.write() as session:
                 enqueue(project, session, question)

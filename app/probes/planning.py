@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -86,11 +87,15 @@ def plan(project: Project, subject: Subject, proposals: Sequence[Proposal]) -> b
         linked = {_key(h) for h in hypotheses_of_commit(project, session, subject.sha) if h.probe_id}
         asker = _Asker(project, session, subject)
         asked = [(p, asker.question(p)) for p in proposals if p.key not in linked]
+        with_matrix = {
+            p.key: fuller for p, question in asked if question and (fuller := asker.with_matrix(p, question))
+        }
     if not asked:
         return False
-    may_run_code = any(question and p.runs_own_code for p, question in asked) and is_vouched(project, subject)
+    needs_trust = bool(with_matrix) or any(question and p.runs_own_code for p, question in asked)
+    may_run_code = needs_trust and is_vouched(project, subject)
     if may_run_code:
-        asked = [(p, question and _with_others(project, question)) for p, question in asked]
+        asked = [(p, with_matrix.get(p.key) or (q and _with_others(project, q))) for p, q in asked]
     with project.write() as session:
         planner = _Planner(project, session, subject, may_run_code)
         changes = [planner.settle(proposal, question) for proposal, question in asked]
@@ -111,6 +116,17 @@ class _Asker:
         except InvalidValueError as error:
             log.warning("Commit %s: cannot ask for %s: %s", self._subject.sha, proposal.probe_name, error)
             return None
+        return self._if_it_fits(question)
+
+    def with_matrix(self, proposal: Proposal, question: Question) -> Question | None:
+        """A runner parses the file outside its wrapper, so the matrix needs the same trust as the PR's code."""
+        if self._project.shadow:
+            return None
+        with suppress(InvalidValueError):
+            return self._if_it_fits(questions.with_matrix(self._project, question, proposal.finding, self._subject.sha))
+        return None
+
+    def _if_it_fits(self, question: Question | None) -> Question | None:
         return question if question and any(fits(r, question.request, question.need) for r in self._runners) else None
 
     def _formulate(self, proposal: Proposal) -> Question | None:
@@ -170,7 +186,7 @@ class _Planner:
             return False
         obstacle = None if probe else self._obstacle(proposal, question, alike)
         if question and not (probe or obstacle):
-            pull = self._subject.pull if proposal.runs_own_code else None
+            pull = self._subject.pull if question.request.repository and not proposal.breakage else None
             probe = enqueue(self._project, self._session, question, pull.number if pull else None)
         if probe:
             self._probes.add(probe)

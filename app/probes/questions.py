@@ -11,10 +11,12 @@ from fnmatch import fnmatchcase
 from app.builds.options import Probes
 from app.builds.project import Project
 from app.builds.tables import Execution
+from app.probes.held_memory import OUT_OF_MEMORY
 from app.probes.needs import Need, model_words, release
 from classifiers.cusparse import symbol_facts
 from classifiers.models import Finding
 from gpu_probes.models import FEATURES, PARAMETERS, InvalidValueError, ProbeRequest, request_for_finding
+from gpu_probes.models.sparse_kernels import MATRIX_ENDING
 
 # A machine's health says nothing about a job that ended longer ago.
 RECENT = timedelta(hours=2)
@@ -26,6 +28,7 @@ _KERNEL_FAULTS = {
     *("gpu/results-differ", "gpu/sparse-results-differ"),
 }
 _TARGET = re.compile(r"(?:\b|_)(?:sm|compute)_([2-9][0-9]|1[0-9]{2})(?![0-9])")
+_MATRIX = re.compile(rf"(?<![\w./+-])[\w./+-]{{1,300}}{MATRIX_ENDING}(?!\.?\w)", re.ASCII)
 _DEMAND = re.compile(r"requires \.target \w+")
 
 
@@ -41,7 +44,7 @@ class Question:
 
 def proposed_probes(finding: Finding, execution: Execution, options: Probes, now: datetime) -> list[str]:
     names = [finding.probe] if finding.probe and request_for_finding(finding.probe, finding.facts) else []
-    if "sparse-kernels" in names:
+    if "sparse-kernels" in names or finding.rule == OUT_OF_MEMORY:
         names.append("health")
     if now - ended(execution) > RECENT:
         names = [name for name in names if name != "health"]
@@ -86,11 +89,22 @@ def health_question(runner_id: int) -> Question:
 
 def question_about_test(project: Project, name: str, test: str | None, job: Need, base: str, head: str) -> Question:
     """Only the test's name comes from the log. The repository itself has every PR's commits, a fork's too."""
-    options, repository = project.options.probes, project.repository
+    options = project.options.probes
     params = options.replay.model_dump(exclude={"jobs"}) if options.replay else {}
     params |= table.params if (table := options.long_probe(name)) else {}
-    params |= {"repository": repository.full_name, "clone_url": f"{repository.url}.git"}
-    return Question(ProbeRequest(name, params | {"test": test, "base": base, "head": head}), job)
+    return Question(ProbeRequest(name, params | _commit(project, head) | {"test": test, "base": base}), job)
+
+
+def with_matrix(project: Project, question: Question, finding: Finding, head: str) -> Question | None:
+    """With the first matrix file that the failure names, if it names one."""
+    found = next(filter(None, map(_MATRIX.search, [finding.test or "", finding.text, finding.excerpt.text])), None)
+    if question.request.probe != "sparse-kernels" or found is None:
+        return None
+    return Question(ProbeRequest("sparse-kernels", _commit(project, head) | {"matrix": found[0]}), question.need)
+
+
+def _commit(project: Project, sha: str) -> dict[str, str]:
+    return {"repository": project.repository.full_name, "clone_url": f"{project.repository.url}.git", "head": sha}
 
 
 def with_others(question: Question, tests: Iterable[str]) -> Question:

@@ -10,6 +10,7 @@ from app.builds.finding_tables import StoredDiagnosis
 from app.builds.project import Project
 from app.builds.same_failure import Symptom
 from app.builds.tables import Execution
+from app.probes.held_memory import may_be_the_jobs_own
 from app.probes.needs import Need
 from app.probes.queries import hypotheses_of_executions
 from app.probes.questions import RECENT, ended, job_setting
@@ -65,7 +66,7 @@ def _speaks_for_machine(probe: Probe, execution: Execution, failed: list[Executi
     if probe.need.runner_id is None or probe.started_at is None or probe.started_at - ended(execution) > RECENT:
         return False
     machines = {e.machine for e in failed if (e.run_id, e.job_id) == (execution.run_id, execution.job_id)}
-    return probe.name != "health" or len(machines) == 1
+    return probe.name != "health" or (len(machines) == 1 and not may_be_the_jobs_own(probe, execution))
 
 
 def _trial(project: Project, session: Session, probe: Probe, execution: Execution, machine: str | None) -> Trial:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from enum import StrEnum
 
 from app.builds.same_failure import Symptom, is_covered
+from app.probes.held_memory import sickness_explains
 from app.probes.needs import release
 from app.probes.tables import Obstacle, ProbeState
 from app.probes.trials import Trial
@@ -12,7 +13,7 @@ from app.triage.base_story import Outcome as BaseOutcome
 from app.triage.case import Case
 from app.triage.evidence import Evidence, say
 from classifiers.models import Verdict
-from gpu_probes.models import Outcome, Reading, Replay
+from gpu_probes.models import Outcome, ProbeResult, Reading, Replay
 
 
 class Shown(StrEnum):
@@ -72,7 +73,7 @@ def read(case: Case, trial: Trial) -> Shown:
             return Shown.CAUSE
         case "health" if trial.machine and not is_reproduced:
             return Shown.HEALTHY_MACHINE
-        case "health" if trial.machine and _may_be_the_machine(case):
+        case "health" if trial.machine and _may_be_the_machine(case, result):
             return Shown.SICK_MACHINE
         case "sparse-kernels" if not is_reproduced:
             return Shown.GOOD_KERNELS_HERE if trial.machine else Shown.GOOD_KERNELS
@@ -115,7 +116,9 @@ def _confirms(case: Case, trial: Trial) -> bool:
     return speaks_for_job and case.passed_on_rerun is None and not case.finding.verdict.excuses
 
 
-def _may_be_the_machine(case: Case) -> bool:
+def _may_be_the_machine(case: Case, health: ProbeResult) -> bool:
+    if not sickness_explains(case.finding, is_held=health.held_seconds is not None):
+        return False
     follows_the_job = any(repeat.on_another_machine for repeat in case.repeats)
     return case.diff_is_known and not (case.changed_file or case.touches_set_up or follows_the_job)
 

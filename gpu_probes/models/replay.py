@@ -21,7 +21,7 @@ def _exit_codes(value: Any) -> list[int]:
     return sorted({number(1, 124)(code) for code in items(value)})
 
 
-def _clone_url(value: Any) -> str:
+def clone_url(value: Any) -> str:
     pattern = r"(https?://[\w.-]+(:\d{1,5})?|file://)/[\w./~%+-]{1,500}"
     return matching(pattern, "an https://, http:// or file:// URL without credentials")(value)
 
@@ -48,7 +48,7 @@ repository_name = matching(r"\w[\w.-]{0,99}/[\w.-]{1,100}", "OWNER/NAME")
 sha = matching(r"[0-9a-f]{40}|[0-9a-f]{64}", "a full commit SHA")
 
 
-def _check_same_repository(params: Mapping[str, Any]) -> None:
+def check_same_repository(params: Mapping[str, Any]) -> None:
     """An operator allows a repository by name, so the name must be the one that is fetched."""
     repository, url = params["repository"], urlsplit(params["clone_url"])
     if url.scheme != "file" and not url.path.lower().removesuffix(".git").endswith(f"/{repository.lower()}"):
@@ -59,7 +59,7 @@ PROBE = Probe(
     "replay",
     {
         "repository": Parameter(repository_name, required=True),
-        "clone_url": Parameter(_clone_url, required=True),
+        "clone_url": Parameter(clone_url, required=True),
         "head": Parameter(sha, required=True),
         "base": Parameter(sha, required=True),
         "command": Parameter(_command, required=True),
@@ -69,7 +69,7 @@ PROBE = Probe(
         "failure_codes": Parameter(_exit_codes, "1"),
         "command_seconds": Parameter(number(1, 3600), 600),
     },
-    _check_same_repository,
+    check_same_repository,
     runs_code=True,
     needs_gpu=False,
 )

@@ -34,6 +34,11 @@ class ProbeRequest(Message):
         return BY_NAME[self.probe]
 
     @property
+    def repository(self) -> str | None:
+        """The one whose code it runs, or whose matrix it reads. The operator must allow that."""
+        return self.params.get("repository")
+
+    @property
     def key(self) -> str:
         """The same for equal questions, however they were spelled."""
         return hashlib.sha256(json.dumps(self.to_json(), sort_keys=True).encode()).hexdigest()
@@ -59,10 +64,10 @@ class Capabilities(Message):
     # The names under which CI knows this machine.
     ci_runners: tuple[str, ...] = ()
     replay_repositories: tuple[str, ...] = ()
+    # An older agent would refuse the whole request.
+    reads_matrices: bool = False
 
     def offers(self, request: ProbeRequest) -> bool:
-        if request.kind.runs_code and request.params["repository"].lower() not in map(
-            str.lower, self.replay_repositories
-        ):
+        if request.repository and request.repository.lower() not in map(str.lower, self.replay_repositories):
             return False
-        return request.probe in self.probes
+        return request.probe in self.probes and (self.reads_matrices or "matrix" not in request.params)

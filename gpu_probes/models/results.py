@@ -6,6 +6,7 @@ from typing import Any
 
 from gpu_probes.models.bisect import Bisection
 from gpu_probes.models.environment import Environment
+from gpu_probes.models.health import MAX_AGE_SECONDS
 from gpu_probes.models.messages import MAX_TEXT, Message, one_line
 from gpu_probes.models.replay import Replay
 from gpu_probes.models.sanitize import Sanitized
@@ -48,6 +49,12 @@ class ProbeResult(Message):
     @property
     def culprit(self) -> str | None:
         return self.bisect.culprit if self.bisect and self.outcome is Outcome.REPRODUCED else None
+
+    @property
+    def held_seconds(self) -> int | None:
+        """If `health` found a GPU that leftover processes fill: how long they had all been running."""
+        seconds = self.measurements.get("held_seconds")
+        return seconds if isinstance(seconds, int) and 0 <= seconds <= MAX_AGE_SECONDS else None
 
     @property
     def counts(self) -> Replay | None:

@@ -6,10 +6,9 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from gpu_probes import same_failure, search
+from gpu_probes import git, same_failure, search
 from gpu_probes.budget import Budget, BudgetSpentError
 from gpu_probes.builds import UntestableError, built
-from gpu_probes.checkout import first_parents
 from gpu_probes.experiment import CannotTellError, Experiment
 from gpu_probes.models import MAX_TEXT, Check, Outcome, ProbeResult, Progress, quoted
 from gpu_probes.models.bisect import Bisection, Tried
@@ -50,7 +49,7 @@ def _range(params: dict[str, Any], budget: Budget) -> list[str]:
     base, head = params["base"], params["head"]
     if base == head:
         raise CannotTellError("The base and the head are the same commit")
-    history = first_parents(params["clone_url"], head, MAX_COMMITS + 1, budget)
+    history = git.first_parents(params["clone_url"], head, MAX_COMMITS + 1, budget)
     if base not in history:
         too_far = f", or the range has more than {MAX_COMMITS} commits" if len(history) > MAX_COMMITS else ""
         raise CannotTellError(

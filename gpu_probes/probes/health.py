@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
 from gpu_probes import cuda_errors, machine, nvml
 from gpu_probes.experiment import CannotTellError, Experiment
+from gpu_probes.held_memory import is_too_little, last_holder
 from gpu_probes.models import Check, Outcome, ProbeResult, quoted
 
 _ORDER = 256
@@ -49,6 +51,9 @@ def run(experiment: Experiment) -> ProbeResult:
             raise
         return conclude(experiment, [Check("driver", False, error.cause)])
 
+    if held := _held_by_leftovers(experiment):
+        # No GPU is touched, as the others may be running jobs.
+        return conclude(experiment, list(held), held_seconds=max(held.values()))
     gpus = experiment.environment.gpus
     checks = [Check("GPU count", len(gpus) >= expected, f"{len(gpus)} of {expected} are visible")] if expected else []
     counters, busy = [], []
@@ -86,6 +91,20 @@ def judge_counters(gpu: str, faults: nvml.MemoryFaults) -> Iterator[Check]:
         yield Check(f"{gpu} pages", not pending, "retirement awaits a reset" if pending else "none to retire")
 
 
+def _held_by_leftovers(experiment: Experiment) -> dict[Check, int]:
+    """A failed check for each such GPU, with the age of the processes that fill it."""
+    params, held = experiment.request.params, {}
+    for index, gpu in enumerate(experiment.environment.gpus if "leftover_seconds" in params else ()):
+        use = nvml.memory_use(gpu.pci_bus_id)
+        holder = last_holder(use, params["min_free_percent"]) if use else None
+        if use and holder and holder.seconds >= params["leftover_seconds"]:
+            detail = f"{use.free_mib} of {use.total_mib} MiB are free; process {holder.pid}"
+            detail += f" holds {holder.mib} MiB and" if holder.mib else ""
+            detail += f" has run for {timedelta(seconds=holder.seconds)}"
+            held[Check(f"GPU {index} free memory", False, detail)] = holder.seconds
+    return held
+
+
 def _test_gpu(experiment: Experiment, index: int) -> list[Check] | None:
     """None when a running job leaves no room. A GPU that is full with no job on it is sick."""
     import cupy
@@ -95,7 +114,7 @@ def _test_gpu(experiment: Experiment, index: int) -> list[Check] | None:
     try:
         cupy.cuda.Device(index).use()
         free, total = cupy.cuda.runtime.memGetInfo()
-        enough = 100 * free >= experiment.request.params["min_free_percent"] * total
+        enough = not is_too_little(free, total, experiment.request.params["min_free_percent"])
         if in_use and not enough:
             return None
         checks.append(Check(f"{gpu} free memory", enough, f"{free >> 20} of {total >> 20} MiB are free"))

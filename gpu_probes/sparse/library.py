@@ -24,6 +24,8 @@ _REFUSALS = (4, 3, 8, 10)
 _SHORTAGES = (1, 2, 11)
 # No index is negative, so an index that a kernel never wrote cannot pass for a right one.
 POISON_INDEX = -7
+# Of the free memory. The rest is left for a job that starts meanwhile.
+_USED_SHARE = 0.5
 
 
 class CusparseError(Exception):
@@ -48,27 +50,32 @@ class OnDevice:
 
 
 class Cusparse:
-    def __init__(self) -> None:
+    """On one GPU."""
+
+    def __init__(self, index: int) -> None:
         import cupy
 
-        self._cupy = cupy
+        self._cupy, self._device = cupy, cupy.cuda.Device(index)
         self._library = machine.load("cusparse")
         self._library.cusparseGetErrorName.restype = ctypes.c_char_p
         self._cleanup = ExitStack()
         self._alive: list[Any] = []
         self.handle = c_void_p()
-        cupy.cuda.runtime.free(0)  # Makes the context.
+        self._device.use()
+        free, _ = cupy.cuda.runtime.memGetInfo()  # Makes the context.
+        cupy.get_default_memory_pool().set_limit(int(free * _USED_SHARE))
         self.call("Create", byref(self.handle))
 
     @contextmanager
     def scope(self) -> Iterator[None]:
         """What is allocated or described inside lives until its end, when the GPU has finished with it."""
+        self._device.use()
         with self._cleanup:
+            self._cleanup.callback(self._alive.clear)
             try:
                 yield
             finally:
                 self._cupy.cuda.runtime.deviceSynchronize()
-        self._alive.clear()
 
     def call(self, function: str, *arguments: Any) -> None:
         status = getattr(self._library, f"cusparse{function}")(*map(self._argument, arguments))

@@ -1,6 +1,6 @@
 """Products and sums. Each function sets one trial up: SciPy's answer, and the calls that should give it."""
 
-from ctypes import byref, c_int, c_int64, c_size_t
+from ctypes import byref, c_int, c_int64
 from typing import Any
 
 import numpy as np
@@ -73,29 +73,8 @@ def batched_spmm(case: Case) -> Trial:
     return Trial(run, [Expected("values", values, scale)])
 
 
-def spgemm(case: Case) -> Trial:
-    """Every phase. The result's row pointers keep their poison until the last one, the copy."""
-    a, b = case.matrix(), case.matrix((case.shape[1], 41), seed=1)
-    scale = ALPHA * (abs(a) @ abs(b))
-
-    def run(gpu: Cusparse) -> list[Any]:
-        result = empty_csr(gpu, case, scale.shape)
-        operands = case.scalar(ALPHA), upload(gpu, case, a), upload(gpu, case, b), case.scalar(0), result
-        plan = gpu.create("SpGEMM_createDescr", "SpGEMM_destroyDescr")
-        arguments = gpu.handle, PLAIN, PLAIN, *operands, value_type(case.dtype), DEFAULT_ALGORITHM, plan
-        for phase in ("SpGEMM_workEstimation", "SpGEMM_compute"):
-            size = c_size_t()
-            gpu.call(phase, *arguments, byref(size), None)
-            gpu.call(phase, *arguments, byref(size), gpu.buffer(size.value))
-        result = gpu.give_room(result)
-        gpu.call("SpGEMM_copy", *arguments)
-        return result.read()
-
-    return Trial(run, expect_csr(scale, ALPHA * (precise(a) @ precise(b)), scale))
-
-
 def add(case: Case) -> Trial:
-    a, b = case.matrix(), case.matrix(seed=1)
+    a, b = case.matrix(), case.addend()
     scale = abs(ALPHA * a) + abs(BETA * b)
     function = {"float32": "S", "float64": "D", "complex64": "C", "complex128": "Z"}[case.dtype] + "csrgeam2"
 
@@ -117,7 +96,9 @@ def add(case: Case) -> Trial:
 
 def sddmm(case: Case) -> Trial:
     a, b, c = case.values(case.shape[0], _WIDTH), case.values(_WIDTH, case.shape[1], seed=1), case.matrix()
-    values, scale = _update(a, b, c.toarray())
+    rows, columns = c.nonzero()
+    values = ALPHA * np.einsum("ij,ij->i", precise(a)[rows], precise(b.T)[columns]) + BETA * precise(c.data)
+    scale = ALPHA * np.einsum("ij,ij->i", abs(a)[rows], abs(b.T)[columns]) + abs(BETA * c.data)
 
     def run(gpu: Cusparse) -> list[Any]:
         result = upload(gpu, case, c)
@@ -125,4 +106,4 @@ def sddmm(case: Case) -> Trial:
         gpu.compute("SDDMM", PLAIN, PLAIN, *operands, value_type(case.dtype), DEFAULT_ALGORITHM)
         return result.read()[-1:]
 
-    return Trial(run, [Expected("values", values[c.nonzero()], scale[c.nonzero()])])
+    return Trial(run, [Expected("values", values, scale)])

@@ -4,7 +4,7 @@ from ctypes import c_size_t
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.sparse.linalg import spsolve_triangular
 
 from gpu_probes.sparse.cases import Case
 from gpu_probes.sparse.library import DEFAULT_ALGORITHM, PLAIN, Cusparse, value_type
@@ -25,7 +25,7 @@ def spsm(case: Case) -> Trial:
 
 def _solve(case: Case, function: str, given: Any) -> Trial:
     lower = case.lower_triangle()
-    solution = solve_triangular(precise(lower).toarray(), ALPHA * precise(given), lower=True)
+    solution = spsolve_triangular(precise(lower), ALPHA * precise(given), lower=True)
 
     def run(gpu: Cusparse) -> list[Any]:
         matrix, describe = upload(gpu, case, lower), gpu.vector if given.ndim == 1 else gpu.dense

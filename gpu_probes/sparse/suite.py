@@ -1,4 +1,4 @@
-"""Runs kernels over all their cases, and keeps the score."""
+"""Runs kernels over their cases on each GPU, and keeps the score."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,41 +7,51 @@ from typing import Any
 from gpu_probes import cuda_errors
 from gpu_probes.experiment import CannotTellError
 from gpu_probes.models import Check, quoted
-from gpu_probes.sparse.cases import Case, cases
+from gpu_probes.sparse.cases import Case, Source
 from gpu_probes.sparse.kernels import BY_API
 from gpu_probes.sparse.library import Cusparse, CusparseError
-from gpu_probes.sparse.trial import Expected
+from gpu_probes.sparse.trial import Trial
 
 REPEATS = 3
 
 
 @dataclass
 class Tally:
-    """Counts of one kernel's cases."""
+    """Counts of one kernel's cases. A case counts once for each GPU."""
 
     api: str
     passed: int = 0
     # Passed, but not with the same bits each time.
     noisy: int = 0
     unsupported: int = 0
+    # Large ones, for which the GPU had no room.
+    left_out: int = 0
     failures: list[str] = field(default_factory=list)
     worst_epsilons: float = 0.0
+    # Of the cases that passed.
+    most_products: int = 0
+    sources: set[Source | None] = field(default_factory=set)
 
-    def record(self, case: Case, expected: Sequence[Expected], runs: Sequence[Sequence[Any]]) -> None:
-        pairs = [pair for outputs in runs for pair in zip(expected, outputs, strict=True)]
+    def record(self, name: str, case: Case, trial: Trial, runs: Sequence[Sequence[Any]]) -> None:
+        distinct = {b"".join(output.tobytes() for output in outputs): outputs for outputs in runs}
+        pairs = [pair for outputs in distinct.values() for pair in zip(trial.expected, outputs, strict=True)]
         if fault := next(filter(None, (want.fault(actual) for want, actual in pairs)), None):
-            self.failures.append(f"{case}: {fault}")
+            self.failures.append(f"{name}: {fault}")
             return
         self.passed += 1
-        self.noisy += len({b"".join(output.tobytes() for output in outputs) for outputs in runs}) > 1
+        self.noisy += len(distinct) > 1
         self.worst_epsilons = max(self.worst_epsilons, *(want.error(actual) for want, actual in pairs))
+        self.most_products = max(self.most_products, trial.products)
+        self.sources.add(case.source)
 
     def check(self) -> Check:
         if self.failures:
             return Check(self.api, False, f"{len(self.failures)} failed, first {self.failures[0]}")
         detail = f"{self.passed} cases match SciPy within {self.worst_epsilons:.1f} epsilons"
+        detail += f", with up to {self.most_products:,} products" if self.most_products else ""
         detail += f"; {self.noisy} vary in rounding" if self.noisy else ""
         detail += f"; {self.unsupported} are not supported" if self.unsupported else ""
+        detail += f"; {self.left_out} were left out for lack of memory" if self.left_out else ""
         return Check(self.api, self.passed > 0, detail)
 
     def measurements(self) -> dict[str, Any]:
@@ -50,39 +60,64 @@ class Tally:
             "failed": len(self.failures),
             "noisy": self.noisy,
             "unsupported": self.unsupported,
+            "left_out": self.left_out,
             "worst_epsilons": round(self.worst_epsilons, 2),
-        }
+        } | ({"most_products": self.most_products} if self.most_products else {})
 
 
-def try_kernels(apis: Sequence[str], begin: Callable[[str | None], None]) -> list[Tally]:
+def try_kernels(
+    apis: Sequence[str], begin: Callable[[str | None], None], gpu_count: int = 1, sources: Sequence[Source] = ()
+) -> list[Tally]:
     """Stops at a GPU fault: after one, every call in this process fails, and would be blamed wrongly."""
-    gpu, tallies = Cusparse(), []
+    gpus, tallies = [_open(index) for index in range(gpu_count)], []
     for api in apis:
         tallies.append(tally := Tally(api))
-        for case in cases(BY_API[api].layouts, BY_API[api].indices):
-            begin(f"`{api}` on {case}")
-            try:
-                _try_case(gpu, case, tally)
-            except Exception as error:
-                if not cuda_errors.is_fault(error):
-                    raise
-                tally.failures.append(f"{case}: {error}")
-                return tallies
+        for case, set_up in BY_API[api].plan(sources):
+            # SciPy's share of the time must not pass for a GPU that hangs.
+            begin(None)
+            trial = set_up(case)
+            for index, gpu in enumerate(gpus):
+                name = f"GPU {index}, {case}" if gpu_count > 1 else str(case)
+                begin(f"`{api}` on {name}")
+                try:
+                    _try_case(gpu, name, case, trial, tally)
+                except Exception as error:
+                    if not cuda_errors.is_fault(error):
+                        raise
+                    tally.failures.append(f"{name}: {error}")
+                    return tallies
     return tallies
 
 
-def _try_case(gpu: Cusparse, case: Case, tally: Tally) -> None:
-    trial, runs = BY_API[tally.api].trial(case), []
+def _open(index: int) -> Cusparse:
+    try:
+        return Cusparse(index)
+    except Exception as error:
+        if not _is_shortage(error):
+            raise
+        raise CannotTellError(f"GPU {index} has no room for the test: {quoted(error)}") from None
+
+
+def _try_case(gpu: Cusparse, name: str, case: Case, trial: Trial, tally: Tally) -> None:
+    runs = []
     try:
         for _ in range(REPEATS):
             with gpu.scope():
                 runs.append(trial.run(gpu))
-    except CusparseError as error:
-        if error.shortage:
-            raise CannotTellError(f"The GPU lacks the resources for the test: {quoted(error)}") from None
-        if error.refused:
+    except Exception as error:
+        if _is_shortage(error):
+            if not case.source:
+                raise CannotTellError(f"The GPU lacks the resources for the test: {quoted(error)}") from None
+            tally.left_out += 1
+        elif not isinstance(error, CusparseError):
+            raise
+        elif error.refused:
             tally.unsupported += 1
         else:
-            tally.failures.append(f"{case}: {error}")
+            tally.failures.append(f"{name}: {error}")
     else:
-        tally.record(case, trial.expected, runs)
+        tally.record(name, case, trial, runs)
+
+
+def _is_shortage(error: Exception) -> bool:
+    return error.shortage if isinstance(error, CusparseError) else cuda_errors.is_crowded(error)

@@ -43,6 +43,8 @@ class Trial:
     # Uploads the inputs afresh, calls cuSPARSE, and returns one host array for each of `expected`.
     run: Callable[[Cusparse], Sequence[Any]]
     expected: Sequence[Expected]
+    # In a product of sparse matrices.
+    products: int = 0
 
 
 def precise(values: Any) -> Any:
@@ -54,8 +56,13 @@ def expect_csr(structure: Any, values: Any, scale: Any = None) -> list[Expected]
     """The entries of `structure`, exactly, holding `values`: SciPy drops a sum that cancels, cuSPARSE keeps it."""
     structure = structure.tocsr().sorted_indices()
     entries = structure.nonzero()
+
+    def at_entries(matrix: Any) -> Any:
+        # Without sorted columns, each look-up would read its whole row.
+        return matrix.tocsr().sorted_indices()[entries]
+
     return [
         Expected("row pointers", structure.indptr),
         Expected("column indices", structure.indices),
-        Expected("values", values.toarray()[entries], None if scale is None else scale.toarray()[entries]),
+        Expected("values", at_entries(values), None if scale is None else at_entries(scale)),
     ]

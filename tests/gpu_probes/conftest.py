@@ -58,6 +58,7 @@ def pretend(inject):
         machine.require_packages = lambda: None
         machine.describe = lambda: Environment((Gpu("Pretend GPU", "9.0", 1024, "0000:01:00.0"),), cuda="13.0")
         nvml.busy = lambda bus: False
+        nvml.memory_use = lambda bus: None
     """)
 
     def replace(probe, statements):
@@ -115,7 +116,7 @@ class Service(ThreadingHTTPServer):
             case "PUT", ["api", "v1", "runner"]:
                 self.registrations.append(body)
                 return 200, {}
-            case "POST", ["api", "v1", "runner", "leases"] if self.waiting:
+            case "POST", ["api", "v1", "runner", "leases" | "held-memory"] if self.waiting:
                 lease = {"lease": "lease-1", "seconds": self.lease_seconds, "request": self.waiting.pop(0)}
                 return 200, lease | self.lease_extras
             case "POST", ["api", "v1", "runner", "leases"] | ["api", "v1", "runner", "leases", "lease-1", "heartbeat"]:

@@ -137,6 +137,28 @@ def test_nothing_is_leased_until_the_gpu_is_idle(pretend, inject, service, start
     wait_until(lambda: "leases" in service.calls)
 
 
+def test_a_full_gpu_is_reported_and_gets_health_for_its_leftovers(pretend, inject, service, start_agent):
+    inject("""
+        from gpu_probes.held_memory import Holder, MemoryUse
+        nvml.busy, nvml.memory_use = lambda bus: True, lambda bus: MemoryUse(24, 1024, (Holder(812, 1000, 7200),))
+    """)
+    # A service that lacks the route.
+    service.mishaps["held-memory"] = [404]
+    service.ask("health")
+    assert start_agent("--once").wait() == 0
+    assert "leases" not in service.calls
+    (result,) = service.results
+    assert (result["outcome"], result["measurements"]["held_seconds"]) == ("reproduced", 7200)
+    assert "24 of 1024 MiB are free; process 812 holds 1000 MiB and has run for 2:00:00" in result["summary"]
+
+
+def test_a_service_cannot_name_a_file_of_the_runners(pretend, service, start_agent, tmp_path):
+    pretend("sparse-kernels", ANSWER)
+    service.ask("sparse-kernels", matrix=str(tmp_path / "private.mtx"))
+    assert start_agent("--once").wait() == 0
+    assert "reads none of its own files" in service.results[0]["summary"]
+
+
 def test_a_machine_too_sick_to_answer_still_runs_health(pretend, inject, service, start_agent):
     inject("machine.describe = nvml.busy = lambda *_: os.abort()")
     pretend("health", "return experiment.result(Outcome.REPRODUCED, 'Sick')")

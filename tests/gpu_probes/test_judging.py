@@ -3,21 +3,23 @@
 import re
 import shutil
 import subprocess
+import time
 
 import numpy as np
 import pytest
 
 from gpu_probes import machine
 from gpu_probes.experiment import CannotTellError, Experiment
+from gpu_probes.held_memory import Holder, MemoryUse, last_holder
 from gpu_probes.models import FEATURES, SPARSE_OPS, Environment, Outcome, ProbeRequest, feature_name
-from gpu_probes.nvml import MemoryFaults
+from gpu_probes.nvml import MemoryFaults, process_age
 from gpu_probes.policy import Policy
 from gpu_probes.probes import cusparse_symbol, health, sparse_kernels
 from gpu_probes.ptx_kernels import KERNELS as PTX_KERNELS
 from gpu_probes.sparse.cases import SHAPES, Case
 from gpu_probes.sparse.kernels import BY_API, KERNELS
 from gpu_probes.sparse.suite import Tally
-from gpu_probes.sparse.trial import Expected
+from gpu_probes.sparse.trial import Expected, Trial
 
 CASE = Case("csr", "float32", "int32", (37, 53))
 
@@ -49,7 +51,8 @@ def test_ptxas_agrees_with_the_table_of_features(name, tmp_path):
 )
 def test_rounding_is_told_from_a_wrong_result_in_any_run(second_run, counts):
     tally, right = Tally("cusparseSpMV"), np.array([1.0, 0.0])
-    tally.record(CASE, [Expected("values", right, right)], [[np.float32(right)], [np.float32(second_run)]])
+    trial = Trial(None, [Expected("values", right, right)])
+    tally.record("a case", CASE, trial, [[np.float32(right)], [np.float32(second_run)]])
     assert (tally.passed, tally.noisy, len(tally.failures)) == counts
 
 
@@ -87,6 +90,37 @@ def test_a_kernel_that_never_ran_does_not_count_as_healthy():
 )
 def test_memory_counters(faults, checks):
     assert {check.name: check.ok for check in health.judge_counters("G", faults)} == checks
+
+
+@pytest.mark.parametrize(
+    ("free", "holders", "seconds"),
+    [
+        (20, [(980, 900)], 900),
+        (100, [(900, 900)], None),
+        # A job that has only just run out of memory does not hide the leftover.
+        (0, [(950, 900), (50, 3)], 900),
+        # Nor does a small old process make the job's memory a leftover's.
+        (0, [(50, 900), (950, 3)], 3),
+        (0, [(500, 900), (500, 60)], 60),
+        (0, [(950, 900), (None, 3)], 3),
+        # Whatever holds the rest cannot be seen.
+        (0, [(50, 900)], None),
+    ],
+)
+def test_for_how_long_a_gpu_has_been_full(free, holders, seconds):
+    holder = last_holder(MemoryUse(free, 1000, tuple(Holder(1, *each) for each in holders)), 10)
+    assert (holder and holder.seconds) == seconds
+
+
+def test_the_age_of_a_real_process_and_of_one_that_cannot_be_seen(tmp_path):
+    (program := tmp_path / "a) b").symlink_to(shutil.which("sleep"))
+    began = time.monotonic()
+    with subprocess.Popen([program, "100"]) as sleeper:
+        time.sleep(1.05)
+        age = process_age(sleeper.pid)
+        sleeper.terminate()
+    assert 1 <= age <= time.monotonic() - began + 0.02
+    assert process_age(sleeper.pid) == 0
 
 
 @pytest.mark.parametrize(

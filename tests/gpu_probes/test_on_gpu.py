@@ -9,11 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+import scipy.io
 
 from examples import spgemm_repository
-from gpu_probes.launch import gpus_busy, run_probe
+from gpu_probes.launch import gpu_use, run_probe
 from gpu_probes.models import FEATURES, Outcome, ProbeRequest, ProbeResult, Reading
 from gpu_probes.policy import Policy
+from tests.gpu_probes.matrices import AWKWARD
 
 pytestmark = [pytest.mark.gpu, pytest.mark.usefixtures("gpu"), pytest.mark.timeout(300)]
 
@@ -37,11 +39,13 @@ def failed(result):
 
 
 @contextmanager
-def another_job():
-    hold = "import cupy, sys; held = cupy.empty(1); print(flush=True); sys.stdin.read()"
-    with subprocess.Popen([sys.executable, "-c", hold], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
+def another_job(share=0):
+    """Holds that share of the first GPU's free memory."""
+    hold = f"import cupy; held = cupy.empty(1 + int(cupy.cuda.runtime.memGetInfo()[0] * {share}), 'uint8'); "
+    command = [sys.executable, "-c", hold + "print(flush=True); open(0).read()"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
         job.stdout.readline()
-        yield
+        yield job
 
 
 @pytest.fixture
@@ -124,6 +128,50 @@ def test_sparse_kernels_pass():
     result = probe("sparse-kernels")
     assert (result.outcome, failed(result)) == (Outcome.NOT_REPRODUCED, []), result
     assert all(kernel["passed"] >= 20 for kernel in result.measurements["kernels"].values())
+    assert result.measurements["kernels"]["cusparseSpGEMM"]["most_products"] > 2**31, result
+
+
+def test_sparse_kernels_leave_out_what_a_crowded_gpu_has_no_room_for(gpu):
+    with another_job(share=1 - 2000 / gpu.gpus[0].memory_mib):
+        result = probe("sparse-kernels", ops="spgemm")
+    assert (result.outcome, "too little memory for" in result.summary) == (Outcome.NOT_REPRODUCED, True), result
+    assert result.measurements["kernels"]["cusparseSpGEMM"]["most_products"] < 2**31
+
+
+def test_sparse_kernels_name_the_gpu_that_is_wrong(inject, sabotage):
+    # The first GPU stands in for a second one, so that this runs on a machine with one.
+    inject("""
+        import dataclasses
+        from gpu_probes import machine
+        from gpu_probes.sparse.library import Cusparse
+        def describe(real=machine.describe):
+            return dataclasses.replace(real(), gpus=real().gpus[:1] * 2)
+        def start(self, index, real=Cusparse.__init__):
+            real(self, 0)
+            self.index = index
+        machine.describe, Cusparse.__init__ = describe, start
+    """)
+    sabotage("SpMV", "self.index or proceed()")
+    result = probe("sparse-kernels", ops="spmv")
+    counts = result.measurements["kernels"]["cusparseSpMV"]
+    assert ("GPU 1, CSR" in result.summary, counts["passed"]) == (True, counts["failed"]), result
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_sparse_kernels_pass_on_a_tests_own_matrix(tmp_path, inject, name):
+    inject(
+        "from gpu_probes.sparse import kernels, large\nlarge.large_sources = list\nkernels.small_cases = lambda *_: ()"
+    )
+    scipy.io.mmwrite(tmp_path / "own.mtx", AWKWARD[name])
+    result = probe("sparse-kernels", matrix=str(tmp_path / "own.mtx"))
+    assert (result.outcome, "include the test's `own.mtx`" in result.summary) == (Outcome.NOT_REPRODUCED, True), result
+
+
+def test_sparse_kernels_catch_an_error_that_only_the_tests_matrix_shows(tmp_path, sabotage):
+    scipy.io.mmwrite(tmp_path / "own.mtx", AWKWARD["arrow"])
+    sabotage("SpMV", "arguments[6].arrays[0].size == 1999 or proceed()")
+    result = probe("sparse-kernels", ops="spmv", matrix=str(tmp_path / "own.mtx"))
+    assert (result.outcome, "1999x1999 (own.mtx): wrong values" in result.summary) == (Outcome.REPRODUCED, True), result
 
 
 def test_sparse_kernels_catch_one_wrong_value(sabotage):
@@ -161,11 +209,19 @@ def test_health_catches(inject, good, bad, check):
 
 def test_too_little_free_memory_is_sickness_only_when_no_job_explains_it(gpu, wait_until, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0])
-    wait_until(lambda: not gpus_busy(gpu))
+    wait_until(lambda: not gpu_use(gpu).is_busy)
     assert failed(probe("health", min_free_percent=100))[0] == "GPU 0 free memory"
     with another_job():
         result = probe("health", min_free_percent=100)
     assert (result.outcome, "GPU 0 is in use" in result.summary) == (Outcome.INCONCLUSIVE, True), result
+
+
+def test_a_process_that_fills_the_gpu_is_a_leftover_only_once_it_is_old_enough(gpu):
+    with another_job(share=0.95) as job:
+        young, old = probe("health", leftover_seconds=600), probe("health", leftover_seconds=1)
+        assert old.held_seconds <= gpu_use(gpu).held_seconds < 600, old
+    assert (young.outcome, old.outcome) == (Outcome.INCONCLUSIVE, Outcome.REPRODUCED)
+    assert f"process {job.pid} holds" in old.summary
 
 
 @pytest.mark.parametrize(("params", "status"), [([], 3), (["--param", "gpus=1"], 1)])

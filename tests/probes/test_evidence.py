@@ -1,5 +1,7 @@
 """What the results of the probes that run no PR's code do to a verdict, and `/ci probe`."""
 
+from dataclasses import replace
+
 import pytest
 
 from app.probes.tables import Probe, Runner
@@ -157,3 +159,32 @@ def test_the_command_says_what_is_missing(world, repo):
     for job, words in [("", "has no GPU runner"), ("docs", "No job called `docs`"), ("cpu", "No GPU probe can test")]:
         pull.comment("maintainer", f"/ci probe {job}")
         assert words in world.replies(pull)[-1]
+
+
+@pytest.mark.parametrize(
+    ("author", "offer", "matrix"),
+    [
+        ("maintainer", {}, "/work/solver/data/west0479.mtx.gz"),
+        ("contributor", {}, None),
+        ("maintainer", {"replay_repositories": ()}, None),
+        ("maintainer", {"reads_matrices": False}, None),
+    ],
+)
+def test_the_tests_matrix_is_sent_only_where_its_code_could_be(runner, propose, author, offer, matrix):
+    runner.capabilities = replace(runner.capabilities, **{"reads_matrices": True} | offer)
+    runner.register()
+    pull, _ = propose(f"Reading /work/solver/data/west0479.mtx.gz.\n{STATUS}", author=author)
+    params = runner.answer("not_reproduced")["params"]
+    assert (params.get("matrix"), params.get("head")) == (matrix, matrix and pull.sha)
+
+
+def test_the_probe_runs_without_the_matrix_once_its_approval_is_withdrawn(world, repo, runner):
+    runner.capabilities = replace(runner.capabilities, reads_matrices=True)
+    runner.register()
+    pull = repo.open_pull().review("maintainer")
+    pull.start_run("cuda").fail("cuda", f"Reading a.npz\n{STATUS}")
+    world.settle()
+    assert [probe.params["matrix"] for probe in world.rows(Probe)] == ["a.npz"]
+    pull.review("maintainer", "CHANGES_REQUESTED")
+    assert runner.lease() is None
+    assert list(runner.answer("not_reproduced")["params"]) == ["ops"]

@@ -12,9 +12,10 @@ from starlette.requests import ClientDisconnect
 
 from app.core.errors import Postponed, RemoteError
 from app.probes import leases, results, runners
-from app.probes.tables import Runner
+from app.probes.tables import Probe, Runner
 from app.web.api.access import AppServices
 from gpu_probes.models import Capabilities, Heartbeat, InvalidValueError, ProbeResult
+from gpu_probes.models.health import HeldMemory
 
 MAX_BODY_BYTES = 1_000_000
 
@@ -23,6 +24,7 @@ _BAD_BODY: dict[int | str, dict[str, Any]] = {
     400: {"description": "The body is not what this route takes"},
     413: {"description": "The body is larger than 1 MB"},
 }
+_NO_PROBE: dict[int | str, dict[str, Any]] = {204: {"description": "No probe is waiting"}}
 _LOST: dict[int | str, dict[str, Any]] = {409: {"description": "This runner does not hold the lease"}}
 
 router = APIRouter(
@@ -77,12 +79,24 @@ def register(services: AppServices, runner: CallingRunner, body: Body) -> Regist
     return Registration(name=runner.name, sick=runner.sick_since is not None)
 
 
-@router.post(
-    "/leases", summary="Take a probe", response_model=Lease, responses={204: {"description": "No probe is waiting"}}
-)
+@router.post("/leases", summary="Take a probe", response_model=Lease, responses=_NO_PROBE)
 def lease(services: AppServices, runner: CallingRunner) -> Lease | Response:
     with _clear_errors():
-        probe = leases.lease_probe(services, runner)
+        return _as_reply(leases.lease_probe(services, runner))
+
+
+@router.post(
+    "/held-memory",
+    summary="Take `health`, if the processes that fill a GPU belong to no running job",
+    response_model=Lease,
+    responses=_NO_PROBE | _BAD_BODY,
+)
+def lease_for_held_memory(services: AppServices, runner: CallingRunner, body: Body) -> Lease | Response:
+    with _clear_errors():
+        return _as_reply(leases.lease_for_held_memory(services, runner, HeldMemory.from_json(_parse(body)).seconds))
+
+
+def _as_reply(probe: Probe | None) -> Lease | Response:
     if probe is None:
         return Response(status_code=204)
     return Lease(
