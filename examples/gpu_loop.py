@@ -7,34 +7,20 @@ verdicts are shown before and after the agent starts. The exit status is 0 only 
 import argparse
 import json
 import os
-import re
-import secrets
 import shlex
 import subprocess
-import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
-import httpx
-
-from app.cli.demo.github.credentials import as_app
 from app.cli.demo.github.hub import Hub
 from app.cli.demo.github.people import PullRequest, Repo, create_repository
-from app.cli.demo.github.server import StandIn
 from app.cli.demo.github.state import Commit
 from app.cli.demo.samples import sample_log
 from examples import spgemm_repository as spgemm
+from examples.loop import AS_NOBODY, MACHINE, Loop, comment_on
 from gpu_probes import launch
 
-ROOT = Path(__file__).resolve().parents[1]
-MACHINE = "gpu-01"
-AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups env HOME={checkout}"
-PATIENCE_SECONDS = 180
 WITHOUT_RESULT = {"probe_no_runner", "probe_no_free_runner", "probe_under_way"}
 PTXAS_LOG = """\
 /usr/local/cuda/bin/nvcc -O3 -arch=sm_61 -c src/tiles.cu -o tiles.o
@@ -50,10 +36,6 @@ class Sample:
     standing: str
     words: str
 
-    @property
-    def comment(self) -> str:
-        return next((comment.body for comment in self.pull.state.comments if comment.login.endswith("[bot]")), "")
-
 
 @dataclass(frozen=True)
 class Mirror(Repo):
@@ -67,74 +49,11 @@ class Mirror(Repo):
         return commit
 
 
-class Loop(ExitStack):
-    def __init__(self) -> None:
-        super().__init__()
-        self._processes: list[tuple[subprocess.Popen[bytes], Path]] = []
-        self.folder = Path(self.enter_context(TemporaryDirectory(prefix="citriage-loop-")))
-        self.hub, self._secret = self.enter_context(StandIn()).hub, secrets.token_hex(16)
-        self._client = self.enter_context(httpx.Client(trust_env=False, timeout=30))
-        self._outside = {name: value for name, value in os.environ.items() if not name.startswith("CITRIAGE_")}
-        self._outside |= {"no_proxy": "127.0.0.1", "PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path[1:]])}
-        settings = {"data_dir": self.folder / "data", "webhook_secret": self._secret, **as_app(self.hub, self.folder)}
-        settings["api_token"] = self._secret
-        self._inside = self._outside | {f"CITRIAGE_{name.upper()}": str(value) for name, value in settings.items()}
-        self.url = ""
-
-    def start_service(self) -> None:
-        log = self._start(["citriage", "serve", "--port", "0"], self._inside)
-        self.wait_until(lambda: "Serving on" in log.read_text())
-        self.url = re.findall(r"Serving on (http://[\d.:]+)", log.read_text())[0]
-
-    def start_agent(self, repository: Path, wrapper: str) -> None:
-        add = [sys.executable, "-m", "citriage", "runners", "add", MACHINE, "--repo", spgemm.NAME]
-        token_file = self.folder / "token"
-        with token_file.open("w") as token:
-            subprocess.run(add, env=self._inside, cwd=self.folder, stdout=token, stderr=subprocess.DEVNULL, check=True)
-        # The stand-in serves no git, so git is told where the repository really is.
-        git = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": f"url.{repository.as_uri()}.insteadOf"}
-        git["GIT_CONFIG_VALUE_0"] = f"{self.hub.shapes.web}/{spgemm.NAME}.git"
-        options = {"url": self.url, "token-file": token_file, "ci-runner": MACHINE, "poll": 1}
-        options |= {"allow-replay": spgemm.NAME, "replay-wrapper": wrapper}
-        self._start(["gpu_probes", "agent", *(f"--{k}={v}" for k, v in options.items())], self._outside | git)
-
-    def job(self, sample: Sample) -> dict[str, Any]:
-        """Its one failed job, or nothing until that has been judged."""
-        url = f"{self.url}/api/v1/repos/{spgemm.NAME}/pulls/{sample.pull.number}"
-        reply = self._client.get(url, headers={"Authorization": f"Bearer {self._secret}"})
-        jobs: list[dict[str, Any]] = reply.json().get("jobs", [])
-        return jobs[0] if jobs else {}
-
-    def kinds_of_evidence(self, sample: Sample) -> set[str]:
-        return {item["kind"] for item in self.job(sample).get("evidence", [])}
-
-    def show(self, sample: Sample) -> None:
-        job = self.job(sample)
-        print(f"\n#{sample.pull.number} {sample.pull.state.title}: {job['verdict']} ({job['standing']})")
-        for item in job["evidence"]:
-            print("  " + item["text"], flush=True)
-
-    def wait_until(self, condition: Callable[[], bool]) -> None:
-        """Meanwhile, GitHub's webhooks are delivered."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while not condition():
-            if time.monotonic() > deadline or any(process.poll() is not None for process, _ in self._processes):
-                logs = "\n".join(log.read_text()[-3000:] for _, log in self._processes)
-                raise SystemExit(f"The loop stalled. Its processes said:\n{logs}")
-            while self.url and self.hub.outbox:
-                delivery = self.hub.outbox.popleft().request(self._secret)
-                self._client.post(f"{self.url}/webhooks/github", **delivery).raise_for_status()
-            time.sleep(0.1)
-
-    def _start(self, arguments: list[str], env: dict[str, str]) -> Path:
-        log = self.folder / f"{arguments[0]}.log"
-        with log.open("wb") as file:
-            command = [sys.executable, "-m", *arguments]
-            process = subprocess.Popen(command, env=env, cwd=self.folder, stdout=file, stderr=file)
-        self._processes.append((process, log))
-        self.callback(process.wait)
-        self.callback(process.terminate)
-        return log
+def show(loop: Loop, pull: PullRequest) -> None:
+    job = loop.job(pull)
+    print(f"\n#{pull.number} {pull.state.title}: {job['verdict']} ({job['standing']})")
+    for item in job["evidence"]:
+        print("  " + item["text"], flush=True)
 
 
 def open_samples(hub: Hub, real: spgemm.Sample) -> list[Sample]:
@@ -168,21 +87,21 @@ def run(wrapper: str) -> None:
     print(f"{environment.label}, driver {environment.driver}, cuSPARSE {environment.cusparse}", flush=True)
     with Loop() as loop:
         loop.start_service()
-        real = spgemm.create(loop.folder / "spgemm")
+        real = spgemm.create(loop.git_folder(spgemm.NAME))
         samples = open_samples(loop.hub, real)
-        loop.wait_until(lambda: all("probe_no_runner" in loop.kinds_of_evidence(sample) for sample in samples))
+        loop.wait_until(lambda: all("probe_no_runner" in loop.evidence(sample.pull) for sample in samples))
         print("\n== With no runner ==")
         for sample in samples:
-            loop.show(sample)
+            show(loop, sample.pull)
         began = time.monotonic()
-        loop.start_agent(real.folder, wrapper)
-        loop.wait_until(lambda: not any(WITHOUT_RESULT & loop.kinds_of_evidence(sample) for sample in samples))
+        loop.start_agent([spgemm.NAME], wrapper)
+        loop.wait_until(lambda: not any(WITHOUT_RESULT & loop.evidence(sample.pull).keys() for sample in samples))
         print(f"\n== {time.monotonic() - began:.0f} s after adding a runner ==")
         for sample in samples:
-            loop.show(sample)
-        if surprises := [f"#{each.pull.number}" for each in samples if loop.job(each)["standing"] != each.standing]:
+            show(loop, sample.pull)
+        if surprises := [f"#{s.pull.number}" for s in samples if loop.job(s.pull)["standing"] != s.standing]:
             raise SystemExit(f"Not as expected: {', '.join(surprises)}")
-        loop.wait_until(lambda: all(sample.words in sample.comment for sample in samples))
+        loop.wait_until(lambda: all(sample.words in comment_on(sample.pull) for sample in samples))
 
 
 if __name__ == "__main__":

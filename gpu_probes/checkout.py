@@ -5,7 +5,7 @@ import secrets
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpu_probes import git, process
@@ -46,9 +46,11 @@ class Checkout:
         wrapper = [word.replace(CHECKOUT_PLACEHOLDER, str(self.folder)) for word in self.wrapper]
         env = {name: os.environ[name] for name in _PASSED_VARIABLES if name in os.environ}
         try:
-            return process.run([*wrapper, *command], seconds=seconds, cwd=self.folder, env=env)
+            finished = process.run([*wrapper, *command], seconds=seconds, cwd=self.folder, env=env)
         except OSError as error:
             raise CannotTellError("The replay wrapper did not start", Check("wrapper", False, str(error))) from None
+        # A failure's signature has its file's path, which must be the same as in the job's log.
+        return replace(finished, output=finished.output.replace(f"{self.folder}/", "./"))
 
 
 @contextmanager
@@ -56,7 +58,7 @@ def checked_out(clone_url: str, sha: str, side: str, policy: Policy, budget: Bud
     with tempfile.TemporaryDirectory(prefix="replay-", ignore_cleanup_errors=True) as parent:
         # The wrapper may be another user, who has to get in. Others cannot list the parent to learn the name.
         Path(parent).chmod(0o711)
-        checkout = Checkout(Path(parent, secrets.token_hex(8)), policy.replay_wrapper)
+        checkout = Checkout(Path(parent, secrets.token_hex(8)).resolve(), policy.replay_wrapper)
         checkout.folder.mkdir()
         # Until git is done, nobody else may write: git obeys what it finds in `.git`.
         checkout.folder.chmod(0o755)

@@ -66,7 +66,8 @@ def _fault(tool: str, kind: str, lines: list[str]) -> Fault:
     # The access may be in a device function. The last frame is the kernel that called it.
     access = places[0][1]
     outermost = next((place for line, place in reversed(places) if line.startswith("Device Frame")), access)
-    return Fault(tool, kind, outermost["kernel"], access["file"], int(access["line"] or 0) or None, report)
+    file = access["file"] and access["file"].removeprefix("./")
+    return Fault(tool, kind, outermost["kernel"], file, int(access["line"] or 0) or None, report)
 
 
 def _place(line: str) -> re.Match[str] | None:

@@ -13,7 +13,7 @@ from app.triage.base_story import Outcome as BaseOutcome
 from app.triage.case import Case
 from app.triage.evidence import Evidence, say
 from classifiers.models import Verdict
-from gpu_probes.models import Outcome, ProbeResult, Reading, Replay
+from gpu_probes.models import Environment, Outcome, ProbeResult, Reading, Replay
 
 
 class Shown(StrEnum):
@@ -95,9 +95,13 @@ def evidence(case: Case, verdict: Verdict) -> Iterator[Evidence]:
         facts = {"probe": trial.name, "machine": trial.machine, "note": _version_note(trial)}
         if shown == Shown.CULPRIT and (found := case.breakage):
             url, facts["note"] = found.url, f" It came with PR #{found.pull_number}." if found.pull_number else ""
-        item = say(shown.value, url, **facts, runner=result.environment.label if result else "")
+        item = say(shown.value, url, **facts, runner=_runner(result.environment) if result else "")
         # A summary has code spans of its own, which `say` would take away.
         yield replace(item, text=item.text.replace("<summary>", result.summary.rstrip("."), 1)) if result else item
+
+
+def _runner(environment: Environment) -> str:
+    return environment.label if environment.gpus else "a runner with no GPU"
 
 
 def _read_bisection(case: Case, trial: Trial) -> Shown:

@@ -15,7 +15,7 @@ from gpu_probes.sparse.trial import Trial, expect_csr, precise
 
 # CUSPARSE_SPGEMM_ALG3 works on this share of the products at a time. The default cannot count past 32 bits.
 _CHUNKED_ALGORITHM = 5
-_CHUNK_SHARE = 0.05
+_CHUNK_SHARE = 0.02
 
 
 def spgemm(case: Case) -> Trial:

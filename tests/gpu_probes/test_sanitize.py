@@ -34,7 +34,7 @@ NO_CUDA = "========= Error: Target application terminated before first instrumen
         ),
         (
             "========= Barrier error detected. Divergent thread(s) in warp\n=========     at 0x58 in ./b.cu:4:k(int*)",
-            ("Barrier error detected", "k(int*)", "./b.cu", 4),
+            ("Barrier error detected", "k(int*)", "b.cu", 4),
         ),
         (
             f"{WRITE}\n=========         Device Frame: solve(int)+0x3c0 in solve.cu:67",

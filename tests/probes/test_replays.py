@@ -7,7 +7,9 @@ import pytest
 
 from app.probes.planning import MAX_REPLAYS_PER_COMMIT
 from app.probes.tables import Probe
-from gpu_probes.models import Replay, Side
+from gpu_probes.launch import run_probe
+from gpu_probes.models import ProbeRequest, Replay, Side
+from tests.gpu_probes.repositories import POLICY, history
 from tests.logs import failing_test
 
 SAME, OTHER = failing_test(), failing_test(message="ZeroDivisionError: division by zero")
@@ -49,6 +51,19 @@ def test_a_real_run_of_one_test_matches_its_failure_in_the_whole_suite(world, ru
     pull, _ = propose(run("job"), author="maintainer")
     alone = run("replay", "-q", "test_rows.py::test_b")
     assert runner.answer(replay=counts(5, 5, alone, alone))["params"]["test"] == "test_rows.py::test_b"
+    assert world.verdict(pull) == "upstream confirmed"
+
+
+def test_a_real_replay_matches_the_job_although_its_checkout_lies_elsewhere(world, runner, propose, tmp_path):
+    source = "import unittest\nclass Rows(unittest.TestCase):\n    def test_b(self): self.assertEqual(0, 3)"
+    script = f"echo '{source}' > test_rows.py; {sys.executable} -S -m unittest $1"
+    (workspace := tmp_path / "work/solver/solver").mkdir(parents=True)
+    log = subprocess.run(script, shell=True, cwd=workspace, capture_output=True, text=True).stderr
+    assert f"{workspace}/test_rows.py" in log
+    pull, _ = propose(log, author="maintainer")
+    lease = runner.lease()
+    params = history(tmp_path / "git", [script] * 2)[0] | {"test": lease["request"]["params"]["test"], "runs": 2}
+    runner.deliver(lease, replay=run_probe(ProbeRequest("replay", params), POLICY).replay)
     assert world.verdict(pull) == "upstream confirmed"
 
 

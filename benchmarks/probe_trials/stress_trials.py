@@ -1,0 +1,50 @@
+"""A pull request adds or changes a test, and its CI passes."""
+
+from app.cli.demo.github.people import PullRequest
+from benchmarks.probe_trials.bench import Bench, expect
+from benchmarks.probe_trials.samples import GOOGLETEST, Edit, Sample, TrialError, pytest_suite
+from examples.loop import comment_on
+
+ANSWER = "runs at the head"
+# The kernel is slower than this in about 3% of runs.
+SLEEP_FOR_SYNC = Edit("tests/kernels_test.cpp", "check(cudaStreamSynchronize(stream));", "usleep(100'000);")
+
+
+def race(bench: Bench) -> str:
+    sample = Sample(bench.loop, GOOGLETEST, "[probes.stress]")
+    pull = sample.propose("Do not block on the stream", SLEEP_FOR_SYNC)
+    bench.start_agent(sample)
+    sample.check(pull, passes=True)
+    answer = expect(bench.line_with(pull, ANSWER), "Kernels.SlowAnswer", "of 200 runs at the head and 0 of 200")
+    # The first failure.
+    expect(comment_on(pull), "Expected equality")
+    return answer
+
+
+def polluted(bench: Bench) -> str:
+    """In the file's own order it runs before its polluter."""
+    pull = _add_test(bench, "assert amplified([1, 2]) == [2, 4]", runs=50)
+    return expect(bench.line_with(pull, ANSWER), "After `tests/test_cupy.py::test_set_gain`, the test failed")
+
+
+def sound(bench: Bench) -> str:
+    pull = _add_test(bench, "assert len(set(amplified([7] * 3000))) == 1", runs=200)
+    # A clean result makes a comment only for someone who asks.
+    pull.comment("maintainer", "/ci stress")
+    answer = expect(
+        bench.line_with(pull, ANSWER), "failed 0 of 200", "rules out a failure rate of 1.5%", "0 of 20 shuf"
+    )
+    if "All green" not in comment_on(pull):
+        raise TrialError(f"The test was accused: {comment_on(pull)}")
+    return answer
+
+
+def _add_test(bench: Bench, body: str, runs: int) -> PullRequest:
+    sample = Sample(bench.loop, pytest_suite("test_cupy.py"), f"[probes.stress]\nruns = {runs}")
+    later = "def test_block_sums"
+    pull = sample.propose(
+        "Test amplify", Edit("tests/test_cupy.py", later, f"def test_new():\n    {body}\n\n\n{later}")
+    )
+    bench.start_agent(sample)
+    sample.check(pull, passes=True)
+    return pull
