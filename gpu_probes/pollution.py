@@ -3,11 +3,13 @@
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import cycle, islice
 
 from gpu_probes.models import Side
 from gpu_probes.models.replay import chance_of_excess
 
 _CONFIRMING_RUNS = 10
+_DRAWN_TESTS = 500
 # Stricter than usual, because every failed shuffle is another chance to accuse a test by luck.
 _SIGNIFICANCE = 0.001
 
@@ -26,11 +28,13 @@ class PolluterSearch:
     # They fail without the test, and would hide its failure.
     left_out: list[str] = field(default_factory=list)
 
-    def shuffle(self, others: Sequence[str], rounds: int, seed: int) -> None:
-        """The test always comes last, since only what runs before it can harm it."""
+    def shuffle(self, others: Sequence[str], rounds: int, seed: int, suite: Sequence[str] = ()) -> None:
+        """The test comes last, since only what runs before it can harm it. A large suite takes turns."""
         generator = random.Random(seed)
+        turns = cycle(generator.sample(suite, len(suite)))
         while self.shuffles < rounds and not self.polluters:
-            order = [other for other in others if other != self.test and other not in self.left_out]
+            drawn = dict.fromkeys([*others, *islice(turns, _DRAWN_TESTS)])
+            order = [other for other in drawn if other != self.test and other not in self.left_out]
             if not order:
                 return
             generator.shuffle(order)

@@ -14,6 +14,7 @@ from app.triage.assessment import Assessment, FailedJob, Failure
 from app.triage.case import Standing
 from app.triage.evidence import Evidence
 from app.triage.gate import never_finished
+from app.triage.probe_evidence import Shown
 from classifiers.models import Verdict
 
 
@@ -54,6 +55,10 @@ class Entry:
         finding = self.lead.finding
         is_refuted = self.is_over or self.verdict == Verdict.LEGIT
         is_overtaken = finding.verdict.excuses and is_refuted and "rerun" in finding.remedy.lower()
+        kinds = {item.kind for item in self.lead.ruling.evidence}
+        is_overtaken |= Shown.KERNEL_FAULT in kinds and "compute-sanitizer" in finding.remedy
+        # The advice for an error that code can cause is about the code.
+        is_overtaken |= Shown.SICK_MACHINE in kinds and self.verdict == Verdict.INFRA and not finding.verdict.excuses
         return "" if is_overtaken or self.verdict == Verdict.UPSTREAM else finding.remedy
 
     @property

@@ -9,6 +9,7 @@ from app.integrations.github.payloads import describe
 from app.integrations.providers.jenkins.links import is_job_name
 from classifiers.ruleset import RuleError, parse_config, rules_with
 from gpu_probes.models import PARAMETERS
+from gpu_probes.models.stress import check_takes_many
 
 
 class Section(BaseModel):
@@ -69,6 +70,7 @@ class Bisect(LongProbe):
 class Stress(LongProbe):
     probe = "stress"
     shuffles: int | None = None
+    collect: list[str] | None = None
     # How many of the tests that a commit adds or changes get one.
     tests: int = Field(default=3, ge=0, le=20)
 
@@ -107,6 +109,8 @@ class Probes(JobMachine):
     def _say_how_to_run_a_test(self) -> Self:
         if self.replay is None and (name := next(filter(self.long_probe, PARAMETERS), None)):
             raise ValueError(f"[probes.{name}] needs [probes.replay], which says how to run a test")
+        if self.replay and self.stress and self.stress.collect:
+            check_takes_many(self.replay.command)
         return self
 
 

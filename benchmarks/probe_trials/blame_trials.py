@@ -24,7 +24,11 @@ def held_memory(bench: Bench) -> str:
         holder.stdout.readline()
         bench.start_agent(sample)
         run = sample.check(pull := sample.propose("Add notes", author="contributor"), passes=False)
-        answer = expect(bench.line_with(pull, "health"), "failed its health probe", f"process {holder.pid} holds")
+        answer = expect(
+            bench.line_with(pull, "its health probe", "`health` does", "`health` was"),
+            "failed its health probe",
+            f"process {holder.pid} holds",
+        )
         loop.wait_until(lambda: machines[0].labels == [] and run.run.attempt == 2)
         expect(loop.job(pull)["verdict"], "infra")
         loop.crash_service()

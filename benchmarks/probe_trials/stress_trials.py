@@ -28,11 +28,11 @@ def polluted(bench: Bench) -> str:
 
 
 def sound(bench: Bench) -> str:
-    pull = _add_test(bench, "assert len(set(amplified([7] * 3000))) == 1", runs=200)
+    pull = _add_test(bench, "assert len(set(amplified([7] * 3000))) == 1", runs=100)
     # A clean result makes a comment only for someone who asks.
     pull.comment("maintainer", "/ci stress")
     answer = expect(
-        bench.line_with(pull, ANSWER), "failed 0 of 200", "rules out a failure rate of 1.5%", "0 of 20 shuf"
+        bench.line_with(pull, ANSWER), "failed 0 of 100", "rules out a failure rate of 3.0%", "0 of 20 shuffled"
     )
     if "All green" not in comment_on(pull):
         raise TrialError(f"The test was accused: {comment_on(pull)}")

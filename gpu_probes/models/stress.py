@@ -6,7 +6,7 @@ from typing import Any
 
 from gpu_probes.models import replay
 from gpu_probes.models.messages import MAX_ITEMS, InvalidValueError, Message
-from gpu_probes.models.parameters import Parameter, items, number
+from gpu_probes.models.parameters import Parameter, argv, items, number
 from gpu_probes.models.replay import Side
 
 
@@ -18,8 +18,17 @@ def _test_names(value: Any) -> list[str]:
 
 def _check(params: Mapping[str, Any]) -> None:
     replay.PROBE.check(params)
-    if "others" in params and replay.TEST_PLACEHOLDER not in params["command"]:
-        raise InvalidValueError(f"with others, {replay.TEST_PLACEHOLDER} must be a whole argument of the command")
+    if has_others(params):
+        check_takes_many(params["command"])
+
+
+def has_others(params: Mapping[str, Any]) -> bool:
+    return "others" in params or "collect" in params
+
+
+def check_takes_many(command: list[str]) -> None:
+    if replay.TEST_PLACEHOLDER not in command:
+        raise InvalidValueError(f"with other tests, {replay.TEST_PLACEHOLDER} must be a whole argument of the command")
 
 
 PROBE = replace(
@@ -29,6 +38,7 @@ PROBE = replace(
     | {
         "runs": Parameter(number(1, MAX_ITEMS), 200),
         "others": Parameter(_test_names),
+        "collect": Parameter(argv),
         "shuffles": Parameter(number(1, MAX_ITEMS), 20),
         "seed": Parameter(number(0, 999_999_999), 0),
         "budget_seconds": Parameter(number(1, 86_400), 1800),

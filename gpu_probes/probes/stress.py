@@ -1,5 +1,6 @@
 """Does this test fail now and then, or only after another test?"""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from gpu_probes.budget import Budget, BudgetSpentError
 from gpu_probes.builds import Build, UntestableError, built
 from gpu_probes.experiment import Experiment
 from gpu_probes.models import MAX_TEXT, Check, Outcome, ProbeResult, Progress, Side, quoted
-from gpu_probes.models.stress import Stress
+from gpu_probes.models.stress import Stress, has_others
 from gpu_probes.pollution import PolluterSearch
 
 # The base has to go first, and must leave most of the time to the head.
@@ -16,6 +17,8 @@ _BASE_SHARE = 0.4
 # The shuffles come after this many runs alone, which they are compared with, and get this share of what is left.
 _FIRST_RUNS = 20
 _SHUFFLE_SHARE = 0.6
+# Only its parameters may have spaces. It cannot pass for an option.
+_TEST_NAME = re.compile(r"[\w.][^\s\[]{0,500}(?:\[.{0,490}\])?")
 
 
 @dataclass
@@ -50,7 +53,7 @@ def run(experiment: Experiment) -> ProbeResult:
     try:
         with built(experiment, params["head"], "head", budget) as build:
             head.run_up_to(min(params["runs"], _FIRST_RUNS), build)
-            if "others" in params and 2 * head.failures < head.runs:
+            if has_others(params) and 2 * head.failures < head.runs:
                 search, obstacle = _shuffle(experiment, replace(build, budget=budget.share(_SHUFFLE_SHARE)), head)
             head.run_up_to(params["runs"], build)
     except BudgetSpentError as error:
@@ -92,10 +95,23 @@ def _shuffle(experiment: Experiment, build: Build, head: _Alone) -> tuple[Pollut
 
     search = PolluterSearch(failure_of, params["test"], head.side())
     try:
-        search.shuffle(params["others"], params["shuffles"], params["seed"])
+        search.shuffle(params.get("others", ()), params["shuffles"], params["seed"], _collect(build))
+    except UntestableError as error:
+        return search, str(error)
     except BudgetSpentError as error:
         return search, f"{error} is too short for the shuffles"
     return search, None
+
+
+def _collect(build: Build) -> list[str]:
+    """The tests that the `collect` command lists, without its sentences, such as "9 tests collected"."""
+    if "collect" not in build.params:
+        return []
+    finished = build.run(build.params["collect"])
+    names = [line for line in finished.output.splitlines() if _TEST_NAME.fullmatch(line) and line.isprintable()]
+    if finished.status != 0 or not names:
+        raise UntestableError(f"The `collect` command gave no list of tests: {quoted(finished.last_line)}")
+    return names
 
 
 def _conclude(experiment: Experiment, found: Stress, obstacle: str | None, checks: list[Check]) -> ProbeResult:

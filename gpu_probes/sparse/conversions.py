@@ -68,5 +68,7 @@ def dense_to_sparse(case: Case) -> Trial:
 
 def _sorted_within_rows(rows: Any, pointers: Any, columns: Any, values: Any) -> list[Any]:
     """DenseToSparse leaves a row's entries in any order."""
-    order = np.lexsort((columns, rows)) if columns.size == rows.size else slice(None)
+    if columns.size != rows.size:
+        return [pointers, columns, values]
+    order = np.argsort((rows.astype(np.int64) << 32) + columns, kind="stable")
     return [pointers, columns[order], values[order]]

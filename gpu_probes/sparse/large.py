@@ -1,4 +1,4 @@
-"""Matrices large enough for cuSPARSE to choose other kernels than it does for the small cases."""
+"""Matrices that fill the GPU with blocks, and for which some of cuSPARSE's functions choose other kernels."""
 
 from typing import Any
 

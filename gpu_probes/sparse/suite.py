@@ -1,8 +1,13 @@
 """Runs kernels over their cases on each GPU, and keeps the score."""
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from gpu_probes import cuda_errors
 from gpu_probes.experiment import CannotTellError
@@ -10,9 +15,10 @@ from gpu_probes.models import Check, quoted
 from gpu_probes.sparse.cases import Case, Source
 from gpu_probes.sparse.kernels import BY_API
 from gpu_probes.sparse.library import Cusparse, CusparseError
-from gpu_probes.sparse.trial import Trial
+from gpu_probes.sparse.trial import ROUNDING_EPSILONS, Trial
 
 REPEATS = 3
+_THREADS = 4
 
 
 @dataclass
@@ -33,14 +39,15 @@ class Tally:
     sources: set[Source | None] = field(default_factory=set)
 
     def record(self, name: str, case: Case, trial: Trial, runs: Sequence[Sequence[Any]]) -> None:
-        distinct = {b"".join(output.tobytes() for output in outputs): outputs for outputs in runs}
-        pairs = [pair for outputs in distinct.values() for pair in zip(trial.expected, outputs, strict=True)]
-        if fault := next(filter(None, (want.fault(actual) for want, actual in pairs)), None):
-            self.failures.append(f"{name}: {fault}")
+        distinct = [runs[0], *(run for run in runs[1:] if not all(map(np.array_equal, run, runs[0])))]
+        pairs = [pair for outputs in distinct for pair in zip(trial.expected, outputs, strict=True)]
+        worst = max(want.error(actual) for want, actual in pairs)
+        if worst > ROUNDING_EPSILONS:
+            self.failures.append(f"{name}: {next(filter(None, (want.fault(actual) for want, actual in pairs)))}")
             return
         self.passed += 1
         self.noisy += len(distinct) > 1
-        self.worst_epsilons = max(self.worst_epsilons, *(want.error(actual) for want, actual in pairs))
+        self.worst_epsilons = max(self.worst_epsilons, worst)
         self.most_products = max(self.most_products, trial.products)
         self.sources.add(case.source)
 
@@ -72,10 +79,7 @@ def try_kernels(
     gpus, tallies = [_open(index) for index in range(gpu_count)], []
     for api in apis:
         tallies.append(tally := Tally(api))
-        for case, set_up in BY_API[api].plan(sources):
-            # SciPy's share of the time must not pass for a GPU that hangs.
-            begin(None)
-            trial = set_up(case)
+        for case, trial in _trials(api, sources, begin):
             for index, gpu in enumerate(gpus):
                 name = f"GPU {index}, {case}" if gpu_count > 1 else str(case)
                 begin(f"`{api}` on {name}")
@@ -87,6 +91,20 @@ def try_kernels(
                     tally.failures.append(f"{name}: {error}")
                     return tallies
     return tallies
+
+
+def _trials(api: str, sources: Sequence[Source], begin: Callable[[str | None], None]) -> Iterator[tuple[Case, Trial]]:
+    """SciPy works on the large cases in other threads, while the GPU runs the small ones."""
+    with ThreadPoolExecutor(_THREADS) as threads:
+        plan = deque(
+            (case, threads.submit(set_up, case).result if case.source else partial(set_up, case))
+            for case, set_up in BY_API[api].plan(sources)
+        )
+        while plan:
+            # SciPy's share of the time must not pass for a GPU that hangs.
+            begin(None)
+            case, trial = plan.popleft()
+            yield case, trial()
 
 
 def _open(index: int) -> Cusparse:

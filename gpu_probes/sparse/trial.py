@@ -55,11 +55,10 @@ def precise(values: Any) -> Any:
 def expect_csr(structure: Any, values: Any, scale: Any = None) -> list[Expected]:
     """The entries of `structure`, exactly, holding `values`: SciPy drops a sum that cancels, cuSPARSE keeps it."""
     structure = structure.tocsr().sorted_indices()
-    entries = structure.nonzero()
 
     def at_entries(matrix: Any) -> Any:
-        # Without sorted columns, each look-up would read its whole row.
-        return matrix.tocsr().sorted_indices()[entries]
+        matrix = matrix.tocsr().sorted_indices()
+        return matrix.data if matrix.nnz == structure.nnz else matrix[structure.nonzero()]
 
     return [
         Expected("row pointers", structure.indptr),

@@ -1,6 +1,7 @@
 """The search for a polluter on made-up suites, and the probe with real git and real processes."""
 
 import random
+import sys
 
 import pytest
 from scipy.stats import binom
@@ -69,6 +70,28 @@ def test_a_test_that_fails_only_after_another(tmp_path):
     result = run(history(tmp_path, [PASS, POLLUTED])[0] | {"others": "test_a\ntest_dirty[a, b]\ntest_lower\n"})
     assert (result.outcome, result.stress.polluters) == (Outcome.REPRODUCED, ("test_dirty[a, b]",))
     assert result.summary.startswith("After `test_dirty[a, b]`, the test failed 10 of 10 runs. Alone, it failed 0")
+
+
+def test_a_polluter_in_another_file_of_a_real_pytest_suite(tmp_path):
+    files = """echo 'import os\ndef test_lower(): assert "DIRTY" not in os.environ' > test_a.py
+    echo 'import os, pytest\n@pytest.mark.parametrize("x", ["", "a b"])\ndef test_set(x):
+        if x: os.environ["DIRTY"] = x' > test_b.py"""
+    pytest = f"env PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
+    params = {"setup": "sh check.sh", "command": f"{pytest} {{test}}", "collect": f"{pytest} --collect-only"}
+    result = run(history(tmp_path, ["exit 1", files])[0] | params | {"test": "test_a.py::test_lower"})
+    assert result.stress.polluters == ("test_b.py::test_set[a b]",), result
+
+
+def test_a_suite_too_large_for_one_run_takes_turns():
+    search = PolluterSearch(lambda tests: "failed" if {"t1777", "it"} <= set(tests) else None, "it", Side(20, 0))
+    search.shuffle([], 4, 0, [f"t{number}" for number in range(2000)])
+    assert search.polluters == ("t1777",)
+
+
+@pytest.mark.parametrize("collect", ["sh -c 'echo test_a; exit 2'", "echo no tests ran", "echo --pdb"])
+def test_a_list_of_tests_that_is_none_is_not_a_clean_result(tmp_path, collect):
+    result = run(history(tmp_path, [PASS, PASS])[0] | {"collect": collect})
+    assert (result.outcome, "gave no list of tests" in result.summary) == (Outcome.INCONCLUSIVE, True)
 
 
 def test_a_spent_budget_is_not_a_clean_result(tmp_path):

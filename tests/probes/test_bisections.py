@@ -201,6 +201,7 @@ def test_a_lost_lease_resumes_on_another_runner(world, repo, runner, make_runner
     ("config", "cause"),
     [
         ("[probes.bisect]", r"needs \[probes.replay\]"),
+        (REPLAY.replace("{", "-k={") + '[probes.stress]\ncollect = "ls"', "whole argument"),
         (REPLAY + "[probes.bisect]\nconfidence = 100", "confidence: .* from 50 to 99"),
         (REPLAY + "[probes.bisect]\nbudget_seconds = 80000", "budget_seconds: .* 18000"),
     ],

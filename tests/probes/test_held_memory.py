@@ -45,6 +45,7 @@ def test_the_machine_is_drained_the_job_rerun_and_the_labels_restored_as_soon_as
     pull, run = fail(world, repo, runner)
     assert report(runner, BEFORE_THE_JOB)
     assert (world.verdict(pull).split()[0], machine.labels, run.run.attempt) == ("infra", [], 2)
+    assert "Look for a larger tensor" not in world.comment(pull)
     assert not report(runner, BEFORE_THE_JOB)
     assert runner.answer("not_reproduced")["probe"] == "health"
     world.settle()

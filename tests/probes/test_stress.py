@@ -105,6 +105,12 @@ def test_a_clean_stress_makes_a_comment_only_if_someone_asks(world, repo, runner
     assert "### ✅ All green" in world.comment(pull) and "That rules out 5.8%" in world.comment(pull)
 
 
+def test_the_command_that_lists_the_suite_reaches_the_runner(world, make_runner):
+    runner = make_runner(repo := world.repository(config=OPTIONS + 'collect = "pytest --collect-only -q"'))
+    add_a_test(repo)
+    assert runner.lease()["request"]["params"]["collect"] == ["pytest", "--collect-only", "-q"]
+
+
 def test_an_outsiders_tests_wait_for_approval_and_are_not_repeated_at_their_wish(world, repo, runner):
     pull = add_a_test(repo, "contributor")
     assert runner.lease() is None
@@ -176,6 +182,7 @@ def test_only_a_fault_at_the_head_alone_confirms_and_nothing_excuses(world, runn
     assert (params["tools"], params["budget_seconds"]) == (["memcheck"], 60)
     assert world.verdict(pull) == verdict
     assert "`scale` at `scale.cu:9`" in world.comment(pull).partition("<details>")[0]
+    assert ("Run the first failing test under" in world.comment(pull)) == (verdict != "legit confirmed")
 
 
 def test_another_failure_is_sanitized_on_request(world, runner, propose):
