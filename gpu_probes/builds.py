@@ -9,16 +9,22 @@ from typing import Any
 
 from gpu_probes.budget import UNLIMITED, Budget
 from gpu_probes.checkout import Checkout, checked_out, output_check
+from gpu_probes.empty_runs import ran_no_test
 from gpu_probes.experiment import CannotTellError, Experiment
 from gpu_probes.models.replay import TEST_PLACEHOLDER
 from gpu_probes.process import Finished
 
 # A test that crashes has failed. One that is killed, as for lack of memory, has shown nothing.
 _CRASHES = (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
+_NO_TEST = "found no such test, or skipped it"
 
 
 class UntestableError(CannotTellError):
     """The trouble is with this commit, so another may still be testable."""
+
+
+class NoTestError(UntestableError):
+    """The commit does not have the test, or skips it."""
 
 
 @dataclass(frozen=True)
@@ -49,17 +55,21 @@ class Build:
         finished = self.run(self.command([self.params["test"]]))
         if doubt := self.doubt(finished):
             check = output_check(f"runs at the {self.side}", finished)
-            raise UntestableError(f"At the {self.side}, the command {doubt}", check)
+            error = NoTestError if doubt == _NO_TEST else UntestableError
+            raise error(f"At the {self.side}, the command {doubt}", check)
         return finished
 
     def doubt(self, finished: Finished) -> str | None:
         """Why this run is neither a pass nor a failure of the test."""
         if finished.status is None:
             return f"did not finish within {self.params['command_seconds']} s"
+        crashed = any(finished.status in (-number, 128 + number) for number in _CRASHES)
+        has_failed = crashed or finished.status in self.params["failure_codes"]
+        if ran_no_test(finished.output, has_failed):
+            return _NO_TEST
         if finished.status == 0:
             return None
-        crashed = any(finished.status in (-number, 128 + number) for number in _CRASHES)
-        if not crashed and finished.status not in self.params["failure_codes"]:
+        if not has_failed:
             return f"ended with status {finished.status}, which is not that of a failed test"
         # Python without pytest, and sudo without a password, exit with 1 just as a failed test does.
         if _short_name(self.params["test"]) not in finished.output:

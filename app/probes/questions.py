@@ -29,6 +29,8 @@ _KERNEL_FAULTS = {
 }
 _TARGET = re.compile(r"(?:\b|_)(?:sm|compute)_([2-9][0-9]|1[0-9]{2})(?![0-9])")
 _MATRIX = re.compile(rf"(?<![\w./+-])[\w./+-]{{1,300}}{MATRIX_ENDING}(?!\.?\w)", re.ASCII)
+_SPARSE = re.compile(r"sparse|spmv|spmm|spgemm|csr", re.IGNORECASE)
+_ON_GPU = re.compile(r"cuda|cupy|cusparse", re.IGNORECASE)
 _DEMAND = re.compile(r"requires \.target \w+")
 
 
@@ -44,6 +46,8 @@ class Question:
 
 def proposed_probes(finding: Finding, execution: Execution, options: Probes, now: datetime) -> list[str]:
     names = [finding.probe] if finding.probe and request_for_finding(finding.probe, finding.facts) else []
+    if _is_sparse_mismatch(finding):
+        names.append("sparse-kernels")
     if "sparse-kernels" in names or finding.rule == OUT_OF_MEMORY:
         names.append("health")
     if now - ended(execution) > RECENT:
@@ -123,6 +127,14 @@ def may_be_a_kernel_fault(finding: Finding) -> bool:
 
 def ended(execution: Execution) -> datetime:
     return execution.completed_at or execution.created_at
+
+
+def _is_sparse_mismatch(finding: Finding) -> bool:
+    """The rule for those reads the lines after the error, but pytest shows the test's name and source before it."""
+    if finding.rule != "gpu/results-differ" or finding.probe:
+        return False
+    about = f"{finding.test} {finding.excerpt.text}"
+    return bool(_SPARSE.search(about) and _ON_GPU.search(about))
 
 
 def _refused_target(finding: Finding, required: int) -> str | None:

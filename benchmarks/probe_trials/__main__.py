@@ -20,19 +20,21 @@ from examples.loop import AS_NOBODY, Loop, StalledError, comment_on
 
 Trial = Callable[[Bench], str]
 
-# These need the GPU to themselves.
-ALONE: dict[str, Trial] = {"held-memory": blame_trials.held_memory, "broken-base": blame_trials.broken_base}
+# It needs the GPU to itself.
+ALONE: dict[str, Trial] = {"held-memory": blame_trials.held_memory}
 SHARING: dict[str, Trial] = {
     "bisect": bisect_trials.certain_bug,
     "bisect-intermittent": bisect_trials.intermittent_bug,
     "stress-race": stress_trials.race,
     "stress-polluted": stress_trials.polluted,
-    "stress-sound": stress_trials.sound,
+    "stress-sound-cpp": stress_trials.sound_cpp,
+    "stress-sound-python": stress_trials.sound_python,
     **{
         f"sanitize-{name}-{language}": partial(sanitize_trials.planted, fault=fault, suite=suite)
         for name, fault in sanitize_trials.FAULTS.items()
         for language, suite in sanitize_trials.SUITES.items()
     },
+    "broken-base": blame_trials.broken_base,
     "own-matrix": blame_trials.own_matrix,
 }
 

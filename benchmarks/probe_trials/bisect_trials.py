@@ -2,14 +2,17 @@
 
 import random
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 
 from app.cli.demo.github.people import PullRequest
 from benchmarks.probe_trials.bench import Bench, expect
 from benchmarks.probe_trials.samples import DICE, GOOGLETEST, Edit, Sample, TrialError
+from examples.loop import Loop
 
 COMMITS, MAX_BUILDS = 64, 9
+# More would use up the writes to GitHub that a service allows itself in an hour.
+SEEDS_PER_SERVICE = 40
 ANSWERS = ("Bisected on", "bisection was inconclusive", "names no commit")
 KERNELS = "src/kernels.cu"
 SYNTAX_ERROR = Edit(KERNELS, "BINS = 16;", "BINS = 16")
@@ -70,17 +73,24 @@ def intermittent_bug(bench: Bench) -> str:
 
 
 def seeded_bugs(bench: Bench, seeds: int) -> str:
-    """On the CPU, each in a repository of its own, with a bug that shows in 30% of runs."""
-    samples = [Sample(bench.loop, DICE, "[probes.bisect]", f"example/dice-{seed}") for seed in range(seeds)]
-    bench.start_agent(*samples)
+    """On the CPU, with a bug that shows in 30% of runs."""
     counts = Counter[str]()
-    for seed, sample in enumerate(samples):
-        sample.land("Set the seed", Edit("test_dice.py", '"", ""', f'"{seed}", "{sample.counter("runs")}"'))
-        bug = Edit("test_dice.py", '", 0\n', '", 0.3\n')
-        breakage = break_main(sample, bug, random.Random(seed).randint(1, COMMITS))
-        answer = breakage.answer(bench)
-        counts["right" if breakage.naming in answer else "wrong" if "Bisected on" in answer else "could not tell"] += 1
+    for first in range(0, seeds, SEEDS_PER_SERVICE):
+        with Loop() as loop:
+            loop.start_service()
+            counts.update(_play(replace(bench, loop=loop), range(first, min(first + SEEDS_PER_SERVICE, seeds))))
     score = ", ".join(f"{counts[name]} {name}" for name in ("right", "wrong", "could not tell"))
     if counts["right"] < 0.95 * seeds or counts["wrong"] >= 0.02 * seeds:
         raise TrialError(score)
     return score
+
+
+def _play(bench: Bench, seeds: range) -> Iterator[str]:
+    samples = {seed: Sample(bench.loop, DICE, "[probes.bisect]", f"example/dice-{seed}") for seed in seeds}
+    bench.start_agent(*samples.values())
+    for seed, sample in samples.items():
+        sample.land("Set the seed", Edit("test_dice.py", '"", ""', f'"{seed}", "{sample.counter("runs")}"'))
+        bug = Edit("test_dice.py", '", 0\n', '", 0.3\n')
+        breakage = break_main(sample, bug, random.Random(seed).randint(1, COMMITS))
+        answer = breakage.answer(bench)
+        yield "right" if breakage.naming in answer else "wrong" if "Bisected on" in answer else "could not tell"

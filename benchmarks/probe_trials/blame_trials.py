@@ -34,7 +34,7 @@ def held_memory(bench: Bench) -> str:
         loop.crash_service()
     loop.wait_until(lambda: machines[0].labels == LABELS)
     sample.run_job(run, passes=True, machine="gpu-02")
-    loop.wait_until(lambda: "passed on rerun" in comment_on(pull).lower())
+    loop.wait_until(lambda: "All green, after a rerun" in comment_on(pull))
     return f"Drained, rerun, and restored after the service was killed. {answer}"
 
 

@@ -30,7 +30,7 @@ class Suite:
 
 
 def pytest_suite(file: str) -> Suite:
-    pytest = shlex.join([sys.executable, "-m", "pytest", "-p", "no:cacheprovider"])
+    pytest = shlex.join(["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", sys.executable, "-m", "pytest"])
     return Suite("kernels", "make libkernels.so", f"{pytest} tests/{file}", f"{pytest} -q {{test}}")
 
 

@@ -2,12 +2,17 @@
 
 from app.cli.demo.github.people import PullRequest
 from benchmarks.probe_trials.bench import Bench, expect
-from benchmarks.probe_trials.samples import GOOGLETEST, Edit, Sample, TrialError, pytest_suite
+from benchmarks.probe_trials.samples import GOOGLETEST, Edit, Sample, pytest_suite
 from examples.loop import comment_on
 
 ANSWER = "runs at the head"
 # The kernel is slower than this in about 3% of runs.
 SLEEP_FOR_SYNC = Edit("tests/kernels_test.cpp", "check(cudaStreamSynchronize(stream));", "usleep(100'000);")
+SOUND_TEST = """TEST(Kernels, AmplifyOne) {
+    float* value = upload({1});
+    amplify(value, 1);
+    EXPECT_EQ(download(value, 1)[0], 2);
+}"""
 
 
 def race(bench: Bench) -> str:
@@ -27,15 +32,28 @@ def polluted(bench: Bench) -> str:
     return expect(bench.line_with(pull, ANSWER), "After `tests/test_cupy.py::test_set_gain`, the test failed")
 
 
-def sound(bench: Bench) -> str:
-    pull = _add_test(bench, "assert len(set(amplified([7] * 3000))) == 1", runs=100)
+def sound_cpp(bench: Bench) -> str:
+    sample = Sample(bench.loop, GOOGLETEST, "[probes.stress]")
+    later = "TEST(Kernels, Transpose)"
+    pull = sample.propose("Test one value", Edit("tests/kernels_test.cpp", later, f"{SOUND_TEST}\n\n{later}"))
+    bench.start_agent(sample)
+    sample.check(pull, passes=True)
+    return expect(
+        _not_accused(bench, pull), "failed 0 of 200", "did not run at the base", "rules out a failure rate of 1.5%"
+    )
+
+
+def sound_python(bench: Bench) -> str:
+    """It runs after the polluter in every shuffle, but does not depend on what that changes."""
+    pull = _add_test(bench, "assert len(set(amplified([7] * 3000))) == 1", runs=20)
+    return expect(_not_accused(bench, pull), "failed 0 of 20", "0 of 20 shuffled")
+
+
+def _not_accused(bench: Bench, pull: PullRequest) -> str:
     # A clean result makes a comment only for someone who asks.
     pull.comment("maintainer", "/ci stress")
-    answer = expect(
-        bench.line_with(pull, ANSWER), "failed 0 of 100", "rules out a failure rate of 3.0%", "0 of 20 shuffled"
-    )
-    if "All green" not in comment_on(pull):
-        raise TrialError(f"The test was accused: {comment_on(pull)}")
+    answer = bench.line_with(pull, ANSWER)
+    expect(comment_on(pull), "All green")
     return answer
 
 

@@ -31,6 +31,8 @@ class Tried(Message):
     other_failures: int = 0
     # Why the commit cannot be tested.
     skipped: str = ""
+    # Its passes are runs in which the test was absent or skipped.
+    lacks_test: bool = False
 
     def __post_init__(self) -> None:
         if not all(0 <= count < 10**9 for count in (self.builds, self.passes, self.failures, self.other_failures)):

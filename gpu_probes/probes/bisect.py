@@ -8,7 +8,7 @@ from typing import Any
 
 from gpu_probes import git, same_failure, search
 from gpu_probes.budget import Budget, BudgetSpentError
-from gpu_probes.builds import UntestableError, built
+from gpu_probes.builds import Build, NoTestError, UntestableError, built
 from gpu_probes.experiment import CannotTellError, Experiment
 from gpu_probes.models import MAX_TEXT, Check, Outcome, ProbeResult, Progress, quoted
 from gpu_probes.models.bisect import Bisection, Tried
@@ -77,12 +77,21 @@ class _Bisector:
         try:
             with built(self._experiment, commit.sha, side, budget) as build:
                 while visit.wants_more(self.commits[index]):
-                    self._record(index, build.run_test())
+                    self._run_once(index, build)
         except UntestableError as error:
             if side == "head" and not self.commits[index].failures:
                 raise
             reason = str(error).replace(f"At the {side}, the", "The").removesuffix(f" at the {side}")
             self._update(index, "skipped", skipped=reason)
+
+    def _run_once(self, index: int, build: Build) -> None:
+        try:
+            self._record(index, build.run_test())
+        except NoTestError:
+            if build.side == "head":
+                raise
+            # A commit may bring a failure in by adding the test, or by no longer skipping it.
+            self._update(index, "lacks the test", passes=self.commits[index].passes + 1, lacks_test=True)
 
     def _record(self, index: int, finished: Finished) -> None:
         commit = self.commits[index]
@@ -127,9 +136,10 @@ class _Bisector:
         sure = f"{min(math.floor(chance * 1000), 999) / 10:g}% sure"
         if (index := search.culprit(commits, self._params["runs"], self.confidence)) is not None:
             bad, parent = commits[index], commits[index - 1]
+            before = "the test is absent or skipped" if parent.lacks_test else f"in {_counts(parent)}"
             summary = (
                 f"Commit {bad.sha[:7]} brought the failure in ({sure}): it showed in {_counts(bad)} there, "
-                f"and in {_counts(parent)} at its parent {parent.sha[:7]}"
+                f"and {before} at its parent {parent.sha[:7]}"
             )
             return Outcome.REPRODUCED, summary, replace(state, culprit=bad.sha, parent=parent.sha, confidence=chance)
         shas = [commits[index].sha for index in among]
@@ -148,6 +158,7 @@ def _counts(commit: Tried) -> str:
 def _check(commit: Tried) -> Check:
     details = [f"The failure showed in {_counts(commit)}"] if commit.failures or commit.passes else []
     details += [f"{commit.other_failures} runs failed in another way"] if commit.other_failures else []
+    details += ["The test is absent or skipped"] if commit.lacks_test else []
     details += [commit.skipped] if commit.skipped else []
     passes = bool(commit.passes) and not commit.failures and search.is_testable(commit)
     return Check(f"passes at {commit.sha[:7]}", passes, "\n".join(details))

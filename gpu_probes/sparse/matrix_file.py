@@ -12,7 +12,7 @@ from scipy import sparse
 
 from gpu_probes.sparse.cases import Source
 
-# At these sizes, SciPy's answers take about half of the probe's time limit.
+# At these sizes, one GPU takes up to two thirds of the probe's time limit.
 MAX_ORDER = 250_000
 MAX_ENTRIES = 2_000_000
 MAX_BYTES = 200_000_000

@@ -17,6 +17,8 @@ from gpu_probes.sparse.kernels import BY_API
 from gpu_probes.sparse.library import Cusparse, CusparseError
 from gpu_probes.sparse.trial import ROUNDING_EPSILONS, Trial
 
+Begin = Callable[[str | None], None]
+
 REPEATS = 3
 _THREADS = 4
 
@@ -72,9 +74,7 @@ class Tally:
         } | ({"most_products": self.most_products} if self.most_products else {})
 
 
-def try_kernels(
-    apis: Sequence[str], begin: Callable[[str | None], None], gpu_count: int = 1, sources: Sequence[Source] = ()
-) -> list[Tally]:
+def try_kernels(apis: Sequence[str], begin: Begin, gpu_count: int = 1, sources: Sequence[Source] = ()) -> list[Tally]:
     """Stops at a GPU fault: after one, every call in this process fails, and would be blamed wrongly."""
     gpus, tallies = [_open(index) for index in range(gpu_count)], []
     for api in apis:
@@ -82,9 +82,8 @@ def try_kernels(
         for case, trial in _trials(api, sources, begin):
             for index, gpu in enumerate(gpus):
                 name = f"GPU {index}, {case}" if gpu_count > 1 else str(case)
-                begin(f"`{api}` on {name}")
                 try:
-                    _try_case(gpu, name, case, trial, tally)
+                    _try_case(gpu, name, case, trial, tally, begin)
                 except Exception as error:
                     if not cuda_errors.is_fault(error):
                         raise
@@ -93,7 +92,7 @@ def try_kernels(
     return tallies
 
 
-def _trials(api: str, sources: Sequence[Source], begin: Callable[[str | None], None]) -> Iterator[tuple[Case, Trial]]:
+def _trials(api: str, sources: Sequence[Source], begin: Begin) -> Iterator[tuple[Case, Trial]]:
     """SciPy works on the large cases in other threads, while the GPU runs the small ones."""
     with ThreadPoolExecutor(_THREADS) as threads:
         plan = deque(
@@ -116,10 +115,11 @@ def _open(index: int) -> Cusparse:
         raise CannotTellError(f"GPU {index} has no room for the test: {quoted(error)}") from None
 
 
-def _try_case(gpu: Cusparse, name: str, case: Case, trial: Trial, tally: Tally) -> None:
+def _try_case(gpu: Cusparse, name: str, case: Case, trial: Trial, tally: Tally, begin: Begin) -> None:
     runs = []
     try:
         for _ in range(REPEATS):
+            begin(f"`{tally.api}` on {name}")
             with gpu.scope():
                 runs.append(trial.run(gpu))
     except Exception as error:

@@ -50,6 +50,8 @@ def test_the_machine_is_drained_the_job_rerun_and_the_labels_restored_as_soon_as
     assert runner.answer("not_reproduced")["probe"] == "health"
     world.settle()
     assert machine.labels == ["h100", "gpu-01"]
+    run.succeed("cuda", runner="gpu-02")
+    assert "All green, after a rerun" in world.comment(pull)
 
 
 @pytest.mark.parametrize(("output", "seconds"), [(NO_ROOM, DURING_THE_JOB), (CRASH, BEFORE_THE_JOB)])
