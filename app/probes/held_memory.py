@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.builds.tables import Execution, Repository
+from app.builds.tables import Execution, Repository, Run
 from app.integrations.providers.interface import State
 from app.probes.tables import Probe
 from classifiers.models import Finding
@@ -31,12 +31,24 @@ def is_left_over(session: Session, repository_id: int, machines: Sequence[str], 
     return bool(session.scalar(sa.select(outlived)) and not session.scalar(sa.select(owner)))
 
 
-def may_be_the_jobs_own(probe: Probe, execution: Execution) -> bool:
-    """A process that a job left behind makes the machine sick, but is no excuse for that job."""
+def may_be_the_changes_own(session: Session, probe: Probe, execution: Execution) -> bool:
+    """A process that a change's job left behind makes the machine sick, but excuses no job of that change."""
     seconds = result.held_seconds if (result := probe.result) else None
     if seconds is None or probe.finished_at is None:
         return False
-    return probe.finished_at - timedelta(seconds=seconds) >= (execution.started_at or execution.created_at)
+    held_since = probe.finished_at - timedelta(seconds=seconds)
+    if held_since >= (execution.started_at or execution.created_at):
+        return True
+    here = sa.select(Execution).filter_by(repository_id=execution.repository_id, machine=execution.machine)
+    last = session.scalar(here.where(Execution.started_at <= held_since).order_by(Execution.started_at.desc()).limit(1))
+    return last is not None and _is_same_change(last.run, execution.run)
+
+
+def _is_same_change(one: Run, other: Run) -> bool:
+    """A run that names no branch may be of any."""
+    if not (one.head_branch and other.head_branch):
+        return True
+    return one.head_sha == other.head_sha or (one.head_owner, one.head_branch) == (other.head_owner, other.head_branch)
 
 
 def sickness_explains(finding: Finding, is_held: bool) -> bool:

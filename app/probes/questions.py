@@ -46,10 +46,11 @@ class Question:
 
 def proposed_probes(finding: Finding, execution: Execution, options: Probes, now: datetime) -> list[str]:
     names = [finding.probe] if finding.probe and request_for_finding(finding.probe, finding.facts) else []
-    if _is_sparse_mismatch(finding):
-        names.append("sparse-kernels")
     if "sparse-kernels" in names or finding.rule == OUT_OF_MEMORY:
         names.append("health")
+    # Without `health`: words near an error are too little to let a sick machine excuse it.
+    if _is_sparse_mismatch(finding):
+        names.append("sparse-kernels")
     if now - ended(execution) > RECENT:
         names = [name for name in names if name != "health"]
     if _is_test_name(finding.test) and is_replayed(execution, options):

@@ -10,7 +10,7 @@ from app.builds.finding_tables import StoredDiagnosis
 from app.builds.project import Project
 from app.builds.same_failure import Symptom
 from app.builds.tables import Execution
-from app.probes.held_memory import may_be_the_jobs_own
+from app.probes.held_memory import may_be_the_changes_own
 from app.probes.needs import Need
 from app.probes.queries import hypotheses_of_executions
 from app.probes.questions import RECENT, ended, job_setting
@@ -50,7 +50,7 @@ def load_trials(
         # A bisection is looked up by its breakage instead.
         elif probe.name != "bisect" and _applies(probe, merge_base, as_of):
             execution = by_id[hypothesis.execution_id]
-            machine = execution.machine if _speaks_for_machine(probe, execution, executions) else None
+            machine = execution.machine if _speaks_for_machine(session, probe, execution, executions) else None
             trials[key].append(_trial(project, session, probe, execution, machine))
     return trials
 
@@ -61,12 +61,12 @@ def _applies(probe: Probe, merge_base: str | None, as_of: datetime | None) -> bo
     return is_known and probe.params.get("base", merge_base) == merge_base
 
 
-def _speaks_for_machine(probe: Probe, execution: Execution, failed: list[Execution]) -> bool:
+def _speaks_for_machine(session: Session, probe: Probe, execution: Execution, failed: list[Execution]) -> bool:
     """A machine does not explain a job that has failed on others too, however vague the error."""
     if probe.need.runner_id is None or probe.started_at is None or probe.started_at - ended(execution) > RECENT:
         return False
     machines = {e.machine for e in failed if (e.run_id, e.job_id) == (execution.run_id, execution.job_id)}
-    return probe.name != "health" or (len(machines) == 1 and not may_be_the_jobs_own(probe, execution))
+    return probe.name != "health" or (len(machines) == 1 and not may_be_the_changes_own(session, probe, execution))
 
 
 def _trial(project: Project, session: Session, probe: Probe, execution: Execution, machine: str | None) -> Trial:

@@ -195,7 +195,8 @@ def test_the_probe_runs_without_the_matrix_once_its_approval_is_withdrawn(world,
     [("cupyx.scipy.sparse.csr_matrix(a) @ x", "sparse-kernels"), ("cupy.dot(a, x)", None), ("sparse.eye(4) @ x", None)],
 )
 def test_a_wrong_sparse_result_is_probed_when_pytest_shows_the_call_above_the_error(runner, propose, call, probe):
-    propose(f"""\
+    propose(
+        f"""\
 =================================== FAILURES ===================================
 _________________________________ test_product _________________________________
 
@@ -208,5 +209,8 @@ E       Not equal to tolerance rtol=1e-07, atol=0
 tests/test_ops.py:12: AssertionError
 =========================== short test summary info ============================
 FAILED tests/test_ops.py::test_product - AssertionError:
-""")
+""",
+        "gpu-01",
+    )
+    # Not `health`, which would come first: words near an error are too little to let a sick machine excuse it.
     assert ((lease := runner.lease()) and lease["request"]["probe"]) == probe

@@ -18,8 +18,8 @@ def repo(world):
     return world.repository(config="[probes.drain]")
 
 
-def fail(world, repo, runner, output=NO_ROOM):
-    pull = repo.open_pull()
+def fail(world, repo, runner, output=NO_ROOM, pull=None):
+    pull = pull or repo.open_pull()
     run = pull.start_run("cuda")
     run.start("cuda", "gpu-01")
     world.clock.time += timedelta(minutes=30)
@@ -60,6 +60,18 @@ def test_it_excuses_neither_the_job_that_left_it_nor_another_kind_of_error(world
     pull, run = fail(world, repo, runner, output)
     assert report(runner, seconds)
     assert (world.verdict(pull), machine.labels, run.run.attempt) == ("legit tentative", [], 1)
+
+
+@pytest.mark.parametrize(("left_by", "verdict"), [("job", "legit"), ("commit", "legit"), ("stranger", "infra")])
+def test_nor_a_pull_request_whose_earlier_job_or_commit_left_it(world, repo, runner, left_by, verdict):
+    pull = repo.open_pull()
+    earlier = (repo.open_pull() if left_by == "stranger" else pull).start_run("serve", workflow="Serve")
+    earlier.start("serve", "gpu-01")
+    world.wait(minutes=60)
+    earlier.succeed()
+    fail(world, repo, runner, pull=pull.push() if left_by == "commit" else pull)
+    assert report(runner, BEFORE_THE_JOB)
+    assert world.verdict(pull).split()[0] == verdict
 
 
 def test_another_sickness_does_not_excuse_running_out_of_memory(world, repo, runner):

@@ -1,5 +1,6 @@
 """Which tests the service has stressed or sanitized, and what people are told."""
 
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -191,3 +192,16 @@ def test_another_failure_is_sanitized_on_request(world, runner, propose):
     assert runner.lease() is None
     pull.comment("maintainer", "/ci sanitize cuda")
     assert runner.answer("inconclusive")["probe"] == "sanitize"
+
+
+def test_the_button_starts_the_sanitizer(make_world):
+    world = make_world(public_url=PUBLIC_URL)
+    repo = world.repository(config=OPTIONS + "[probes.sanitize]")
+    runner, pull = ScriptedRunner(world, repo).register(), repo.open_pull("maintainer")
+    pull.start_run("cuda").fail("cuda", SAME)
+    runner.answer("inconclusive")
+    assert runner.lease() is None
+    writer = signed_in(world, "maintainer")
+    page = writer.get(f"/repos/{repo.state.full_name}/pulls/{pull.number}").text
+    assert "The sanitizer is requested" in writer.submit(re.findall(r'"(/[^"]+/sanitize)"', page)[0])
+    assert runner.lease()["request"]["probe"] == "sanitize"
