@@ -20,6 +20,8 @@ _PACKAGES = {
 # CUDA's error numbers for a stub driver, one that is absent or too old, and no device.
 _NO_GPU_ERRORS = (34, 35, 100)
 NO_DEVICE = 100
+# What a probe may take. The rest is left for a job that starts meanwhile.
+SHARE_OF_FREE_MEMORY = 0.5
 
 
 class DriverError(CannotTellError):

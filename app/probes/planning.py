@@ -205,7 +205,7 @@ class _Planner:
     def _shared(self, question: Question, execution: Execution, requested_at: datetime | None) -> Probe | None:
         """About one machine, the first probe after the job counts. Otherwise the newest does."""
         now, is_about_machine = self._project.now(), question.need.runner_id is not None
-        since = questions.ended(execution) if is_about_machine else now - SHARED_FOR
+        since = execution.ended_at if is_about_machine else now - SHARED_FOR
         query = sa.select(Probe).filter_by(repository_id=self._project.id, key=question.key)
         query = query.where(Probe.state.in_(UNCLAIMED) | (Probe.started_at >= since))
         for probe in self._session.scalars(query.order_by(Probe.id if is_about_machine else Probe.id.desc())):

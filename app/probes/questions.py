@@ -51,7 +51,7 @@ def proposed_probes(finding: Finding, execution: Execution, options: Probes, now
     # Without `health`: words near an error are too little to let a sick machine excuse it.
     if _is_sparse_mismatch(finding):
         names.append("sparse-kernels")
-    if now - ended(execution) > RECENT:
+    if now - execution.ended_at > RECENT:
         names = [name for name in names if name != "health"]
     if _is_test_name(finding.test) and is_replayed(execution, options):
         names += filter(options.runs_tests_with, PARAMETERS)
@@ -124,10 +124,6 @@ def with_others(question: Question, tests: Iterable[str]) -> Question:
 
 def may_be_a_kernel_fault(finding: Finding) -> bool:
     return finding.rule in _KERNEL_FAULTS
-
-
-def ended(execution: Execution) -> datetime:
-    return execution.completed_at or execution.created_at
 
 
 def _is_sparse_mismatch(finding: Finding) -> bool:

@@ -13,7 +13,7 @@ from app.builds.tables import Execution
 from app.probes.held_memory import may_be_the_changes_own
 from app.probes.needs import Need
 from app.probes.queries import hypotheses_of_executions
-from app.probes.questions import RECENT, ended, job_setting
+from app.probes.questions import RECENT, job_setting
 from app.probes.tables import Obstacle, Probe, ProbeState
 from gpu_probes.models import ProbeResult
 
@@ -63,7 +63,7 @@ def _applies(probe: Probe, merge_base: str | None, as_of: datetime | None) -> bo
 
 def _speaks_for_machine(session: Session, probe: Probe, execution: Execution, failed: list[Execution]) -> bool:
     """A machine does not explain a job that has failed on others too, however vague the error."""
-    if probe.need.runner_id is None or probe.started_at is None or probe.started_at - ended(execution) > RECENT:
+    if probe.need.runner_id is None or probe.started_at is None or probe.started_at - execution.ended_at > RECENT:
         return False
     machines = {e.machine for e in failed if (e.run_id, e.job_id) == (execution.run_id, execution.job_id)}
     return probe.name != "health" or (len(machines) == 1 and not may_be_the_changes_own(session, probe, execution))

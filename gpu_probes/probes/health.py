@@ -14,8 +14,6 @@ from gpu_probes.models import Check, Outcome, ProbeResult, quoted
 
 _ORDER = 256
 _BLOCK = 256
-# Of the free memory. The rest is left for a job that starts meanwhile.
-_TESTED_SHARE = 0.5
 _PATTERNS = (0x5555_5555_5555_5555, 0xAAAA_AAAA_AAAA_AAAA)
 
 SOURCE = """
@@ -123,7 +121,7 @@ def _test_gpu(experiment: Experiment, index: int) -> list[Check] | None:
         module.compile()
         experiment.begin(f"the tests of {gpu}")
         checks.append(_computation(gpu, module))
-        checks.append(_memory_pattern(gpu, module, int(free * _TESTED_SHARE) // 8))
+        checks.append(_memory_pattern(gpu, module, int(free * machine.SHARE_OF_FREE_MEMORY) // 8))
     except Exception as error:
         # Memory that was free a moment ago went to a job that has just started.
         if cuda_errors.is_crowded(error) and (in_use or checks):

@@ -24,8 +24,6 @@ _REFUSALS = (4, 3, 8, 10)
 _SHORTAGES = (1, 2, 11)
 # No index is negative, so an index that a kernel never wrote cannot pass for a right one.
 POISON_INDEX = -7
-# Of the free memory. The rest is left for a job that starts meanwhile.
-_USED_SHARE = 0.5
 
 
 class CusparseError(Exception):
@@ -63,7 +61,7 @@ class Cusparse:
         self.handle = c_void_p()
         self._device.use()
         free, _ = cupy.cuda.runtime.memGetInfo()  # Makes the context.
-        cupy.get_default_memory_pool().set_limit(int(free * _USED_SHARE))
+        cupy.get_default_memory_pool().set_limit(int(free * machine.SHARE_OF_FREE_MEMORY))
         self.call("Create", byref(self.handle))
 
     @contextmanager
